@@ -83,6 +83,7 @@ const (
 	ReasonSubnetNotPublic     Reason = "SubnetNotPublic"
 	ReasonMetadataUnavailable Reason = "MetadataUnavailable"
 	ReasonRoutingFailed       Reason = "RoutingFailed"
+	ReasonNoServiceProxy      Reason = "NoServiceProxy"
 	ReasonAgentMissing        Reason = "AgentMissing"
 	ReasonProbeBlocked        Reason = "ProbeBlocked"
 )

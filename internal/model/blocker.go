@@ -106,6 +106,7 @@ var blockers = map[v1alpha1.Reason]Blocker{
 	v1alpha1.ReasonProviderIDMissing:   OtherFault,
 	v1alpha1.ReasonAgentMissing:        OtherFault,
 	v1alpha1.ReasonProbeBlocked:        OtherFault,
+	v1alpha1.ReasonNoServiceProxy:      OtherFault,
 	v1alpha1.ReasonNodeDead:            OtherFault,
 	v1alpha1.ReasonInstanceNotFound:    NodeNotSetUp,
 	v1alpha1.ReasonInstanceNotRunning:  InstanceNotRunning,
