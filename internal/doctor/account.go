@@ -14,6 +14,13 @@ import (
 // of such a pool do not count against the quota.
 const ownPoolPrefix = "ipv4pool-ec2-"
 
+// Credentials says that the operator reaches EC2, and as whom. The node's role is no fault in itself, since some
+// installations mean to use it. If it lacks a permission, the dry runs fail.
+func Credentials(s model.Snapshot, source eip.CredentialSource) Finding {
+	return Find(OK, "credentials", "the operator of cluster %q reaches EC2 in %s%s",
+		s.Cluster, s.Region, problem.WithCredentials(source))
+}
+
 // Quota judges the account's use of Elastic IPs. The error is that of reading the quota.
 func Quota(s model.Snapshot, quota int, err error) Finding {
 	const subject = "quota"

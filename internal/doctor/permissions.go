@@ -85,7 +85,7 @@ func Adoption(cluster string, untagged model.Records, outcome error) Finding {
 	switch {
 	case outcome == nil:
 		return Find(OK, subject, "the operator may move adopted addresses that lack the tag %s", model.TagAdopt)
-	case eip.ClassOf(outcome) == eip.Denied:
+	case eip.DeniedByPolicy(outcome):
 		return Find(Failure, subject, "the operator may not move adopted addresses that lack their tag; "+
 			"run aws ec2 create-tags --tags Key=%s,Value=%s --resources %s", model.TagAdopt, cluster, list)
 	default:

@@ -40,7 +40,18 @@ var groupRemedies = map[string]string{
 		`or raise the VPC quota "Inbound or outbound rules per security group"`,
 	"SecurityGroupsPerInterfaceLimitExceeded": `take a group off the interface, ` +
 		`or raise the VPC quota "Security groups per network interface"`,
+	"SecurityGroupsPerInstanceLimitExceeded": `take a group off the instance's interfaces, ` +
+		`or raise the VPC quota "Security groups per network interface"`,
 	"SecurityGroupLimitExceeded": `delete a group, or raise the VPC quota "VPC security groups per Region"`,
+}
+
+// rejectionRemedies says what to do about those error codes of eip.Rejected that have a known cause.
+var rejectionRemedies = map[string]string{
+	"Gateway.NotAttached": "attach an internet gateway to the VPC, and route the node's subnet to it",
+	"InvalidAddress.PtrSet": "remove the address's reverse DNS record with aws ec2 reset-address-attribute, " +
+		"which takes some minutes to apply",
+	"InvalidAddress.Locked": "remove the address's reverse DNS record with aws ec2 reset-address-attribute, " +
+		"and if it stays locked, ask AWS Support to unlock it",
 }
 
 // FromEC2 explains an error from package eip. The caller is a phrase such as
@@ -58,20 +69,19 @@ func FromEC2(caller string, err error) *v1alpha1.Problem {
 	case eip.NoCredentials:
 		return New(v1alpha1.ReasonCredentialsUnavailable,
 			"%s could not get AWS credentials for ec2:%s; "+
-				"check its IRSA role, its Pod Identity association or the node's instance profile",
-			caller, failure.Action)
+				"check its IRSA role, its Pod Identity association or the node's instance profile; %s",
+			caller, failure.Action, restartAdvice)
 	case eip.Unreachable:
 		return New(v1alpha1.ReasonEC2Unreachable,
-			"%s cannot connect to EC2 for ec2:%s; it needs a public IP, a NAT gateway or a VPC endpoint",
+			"%s cannot connect to EC2 for ec2:%s; it needs a public IP, a NAT gateway or a VPC endpoint, "+
+				"and any proxy that it is given must let it through",
 			caller, failure.Action)
 	case eip.Uncertain:
 		return New(v1alpha1.ReasonEC2NoAnswer,
 			"%s got no usable answer to ec2:%s, and will look before it tries again",
 			caller, failure.Action)
 	case eip.Denied:
-		return New(v1alpha1.ReasonAccessDenied,
-			"%s was refused ec2:%s (%s); check its credentials and allow that action in its IAM policy",
-			caller, failure.Action, failure.Code)
+		return denial(caller, failure)
 	case eip.Throttled:
 		return New(v1alpha1.ReasonEC2Throttled,
 			"%s is rate limited on ec2:%s, and will try again",
@@ -115,8 +125,15 @@ func FromEC2(caller string, err error) *v1alpha1.Problem {
 		return New(v1alpha1.ReasonInstanceNotRunning,
 			"EC2 says that the node's instance is not running; the address is attached once it is")
 	default:
-		return New(v1alpha1.ReasonEC2Error,
-			"%s failed on ec2:%s: %s: %s",
-			caller, failure.Action, failure.Code, failure.Message)
+		return rejection(caller, failure)
 	}
+}
+
+// rejection passes on EC2's own words, with a remedy if one is known.
+func rejection(caller string, failure *eip.Error) *v1alpha1.Problem {
+	message := fmt.Sprintf("%s failed on ec2:%s: %s: %s", caller, failure.Action, failure.Code, failure.Message)
+	if remedy, known := rejectionRemedies[failure.Code]; known {
+		message = strings.TrimSuffix(message, ".") + "; " + remedy
+	}
+	return New(v1alpha1.ReasonEC2Error, "%s", message)
 }

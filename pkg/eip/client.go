@@ -103,13 +103,16 @@ func call[In, Out any](
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
 
-	if failure := c.prepare(ctx, action); failure != nil {
+	source, failure := c.prepare(ctx, action)
+	if failure != nil {
 		c.observe(action, failure)
 		return nil, failure
 	}
-	output, err := send(ctx, input)
+	var connection connectionWatch
+	output, err := send(connection.attach(ctx), input)
 	if err != nil {
-		failure := classify(action, err)
+		failure := classify(action, err, connection.neverConnected())
+		failure.Credentials = source
 		c.observe(action, failure)
 		return nil, failure
 	}
@@ -120,17 +123,18 @@ func call[In, Out any](
 // prepare does what can fail before anything is sent. The SDK would fetch the
 // credentials itself, but its error would not tell a hanging credential source
 // from a lost reply.
-func (c *Client) prepare(ctx context.Context, action Action) *Error {
+func (c *Client) prepare(ctx context.Context, action Action) (CredentialSource, *Error) {
 	if c.credentials == nil {
-		return &Error{Action: action, Class: NoCredentials, cause: errNoProvider}
+		return "", &Error{Action: action, Class: NoCredentials, cause: errNoProvider}
 	}
-	if _, err := c.credentials.Retrieve(ctx); err != nil {
-		return &Error{Action: action, Class: NoCredentials, cause: err}
+	credentials, err := c.credentials.Retrieve(ctx)
+	if err != nil {
+		return "", &Error{Action: action, Class: NoCredentials, cause: err}
 	}
 	if err := c.limiterFor(action).Wait(ctx); err != nil {
-		return &Error{Action: action, Class: Throttled, cause: err}
+		return "", &Error{Action: action, Class: Throttled, cause: err}
 	}
-	return nil
+	return sourceOf(credentials), nil
 }
 
 // limiterFor returns the action's rate limiter. It stays within EC2's token bucket for the action, which

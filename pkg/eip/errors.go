@@ -17,12 +17,12 @@ type Class string
 const (
 	// NoCredentials means that no credentials could be fetched in time. Nothing was sent.
 	NoCredentials Class = "NoCredentials"
-	// Unreachable means that no connection could be made. Nothing was sent.
+	// Unreachable means that no connection could be made, directly or through a proxy. Nothing was sent.
 	Unreachable Class = "Unreachable"
 	// Uncertain means that the reply was lost or was a server error. The call
 	// may have taken effect.
 	Uncertain Class = "Uncertain"
-	// Denied means that EC2 refused the caller.
+	// Denied means that EC2 refused the caller: for its policy, its credentials, its clock or its account.
 	Denied Class = "Denied"
 	// Throttled means that a rate limit was reached.
 	Throttled Class = "Throttled"
@@ -61,6 +61,8 @@ type Error struct {
 	Class  Class
 	// Code and Message are EC2's own, and are empty if it did not answer.
 	Code, Message string
+	// Credentials is the source of those that the call was signed with.
+	Credentials CredentialSource
 
 	cause error
 }
@@ -80,6 +82,12 @@ func ClassOf(err error) Class {
 		return failure.Class
 	}
 	return ""
+}
+
+// DeniedByPolicy reports whether IAM refused the call itself, rather than the caller's credentials or account.
+func DeniedByPolicy(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Code == "UnauthorizedOperation"
 }
 
 // unlisted is the error for a resource that a read by filter did not return.
@@ -104,6 +112,12 @@ func ignoreNotFound(err error) error {
 var classByCode = map[string]Class{
 	"UnauthorizedOperation":                   Denied,
 	"AuthFailure":                             Denied,
+	"InvalidClientTokenId":                    Denied,
+	"SignatureDoesNotMatch":                   Denied,
+	"RequestExpired":                          Denied,
+	"OptInRequired":                           Denied,
+	"PendingVerification":                     Denied,
+	"Blocked":                                 Denied,
 	"RequestLimitExceeded":                    Throttled,
 	"AddressLimitExceeded":                    QuotaExceeded,
 	"InsufficientAddressCapacity":             NoCapacity,
@@ -116,9 +130,11 @@ var classByCode = map[string]Class{
 	"InvalidNetworkInterfaceID.NotFound":      NotFound,
 	"InvalidAttachmentID.NotFound":            NotFound,
 	"InvalidGroup.NotFound":                   NotFound,
+	"InvalidSecurityGroupID.NotFound":         NotFound,
 	"NetworkInterfaceLimitExceeded":           InterfaceQuotaExceeded,
 	"RulesPerSecurityGroupLimitExceeded":      GroupQuotaExceeded,
 	"SecurityGroupsPerInterfaceLimitExceeded": GroupQuotaExceeded,
+	"SecurityGroupsPerInstanceLimitExceeded":  GroupQuotaExceeded,
 	"SecurityGroupLimitExceeded":              GroupQuotaExceeded,
 	"AttachmentLimitExceeded":                 InstanceFull,
 	"PrivateIpAddressLimitExceeded":           InstanceFull,
@@ -134,10 +150,12 @@ var classByCode = map[string]Class{
 
 // classify turns an error from the SDK into an *Error. Unless something shows that the call had no
 // effect, its class is Uncertain.
-func classify(action Action, err error) *Error {
+func classify(action Action, err error, neverConnected bool) *Error {
 	failure := &Error{Action: action, Class: Uncertain, cause: err}
 
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+	op, isNetwork := errors.AsType[*net.OpError](err)
+	dialFailed := isNetwork && op.Op == "dial"
+	if neverConnected || dialFailed {
 		failure.Class = Unreachable
 		return failure
 	}
