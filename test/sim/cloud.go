@@ -70,6 +70,9 @@ type Settings struct {
 	// OmitAllocatedIP leaves the IP out of AllocateAddress's reply, as EC2 may
 	// for a pool of the customer's own.
 	OmitAllocatedIP bool
+	// ZeroDeviceNumbers makes metadata give 0 as every interface's device number. AWS does so for a new
+	// interface until the number has propagated, and states no bound for that.
+	ZeroDeviceNumbers bool
 }
 
 // RepeatBehaviour is what a repeated AssociateAddress does.
@@ -100,6 +103,8 @@ type Cloud struct {
 	disruptions map[string]int
 	// policies holds the instances' under true, and the others' under false.
 	policies map[bool]Policy
+	// grants holds the policies of the callers that have a role of their own.
+	grants   map[Caller]Policy
 	calls    []Call
 	metadata map[InstanceID]*metadataService
 
@@ -125,6 +130,7 @@ func New() *Cloud {
 			ReassignDelay:            500 * time.Millisecond,
 			DisassociateUnknownFails: true,
 			DefaultVPC:               true,
+			ZeroDeviceNumbers:        true,
 		},
 		history:  []snapshot{{state: newState()}},
 		random:   rand.New(rand.NewPCG(1, 2)), //nolint:gosec // Repeatable on purpose.
@@ -133,6 +139,7 @@ func New() *Cloud {
 		buckets:  newBuckets(),
 		metadata: map[InstanceID]*metadataService{},
 
+		grants:      map[Caller]Policy{},
 		disruptions: map[string]int{},
 	}
 }

@@ -77,6 +77,14 @@ func (c *Cloud) SetGroups(id string, groups ...string) {
 	})
 }
 
+// SetTimeouts replaces an interface's idle timeouts.
+func (c *Cloud) SetTimeouts(id string, timeouts IdleTimeouts) {
+	c.editInterface(id, func(eni Interface) {
+		eni.Timeouts = timeouts
+		c.write(func(s state) { s.put(eni) })
+	})
+}
+
 // AddGroup creates a group with no egress, and returns its ID.
 func (c *Cloud) AddGroup(ingress ...Rule) string {
 	c.mu.Lock()

@@ -28,6 +28,8 @@ var handlers = map[Action]handler{
 	DescribeAddresses:   (*Cloud).describeAddresses,
 	DescribeInstances:   (*Cloud).describeInstances,
 	DescribeRouteTables: (*Cloud).describeRouteTables,
+	DescribeSubnets:     (*Cloud).describeSubnets,
+	CreateTags:          (*Cloud).createTags,
 
 	DescribeAccountAttributes:       (*Cloud).describeAccountAttributes,
 	DescribeInstanceTypes:           (*Cloud).describeInstanceTypes,
@@ -55,6 +57,8 @@ func newBuckets() map[Action]*rate.Limiter {
 		switch action {
 		case AssignPrivateIPAddresses, UnassignPrivateIPAddresses, ModifyNetworkInterfaceAttribute, CreateNetworkInterface:
 			buckets[action] = rate.NewLimiter(5, 100)
+		case CreateTags:
+			buckets[action] = rate.NewLimiter(10, 100)
 		default:
 			if buckets[action] = rate.NewLimiter(20, 100); action.IsWrite() {
 				buckets[action] = rate.NewLimiter(5, 50)

@@ -237,6 +237,7 @@ func (c *Cloud) describeSecurityGroups(params url.Values) (reply, error) {
 	type item struct {
 		ID      string            `xml:"groupId"`
 		Name    string            `xml:"groupName"`
+		VPCID   string            `xml:"vpcId"`
 		Tags    []tagItem         `xml:"tagSet>item"`
 		Ingress []*permissionItem `xml:"ipPermissions>item"`
 		Egress  []*permissionItem `xml:"ipPermissionsEgress>item"`
@@ -248,7 +249,7 @@ func (c *Cloud) describeSecurityGroups(params url.Values) (reply, error) {
 	groups, err := filtered(params, c.visible().sortedGroups(), groupFields)
 	groups, result.Next = page(c, params, groups)
 	for _, g := range groups {
-		result.Items = append(result.Items, item{g.ID, g.Name, tagItems(g.Tags), permissionItems(g.Ingress), permissionItems(g.Egress)})
+		result.Items = append(result.Items, item{g.ID, g.Name, VPC, tagItems(g.Tags), permissionItems(g.Ingress), permissionItems(g.Egress)})
 	}
 	shuffle(c, result.Items)
 	return result, err

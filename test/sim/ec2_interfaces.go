@@ -36,6 +36,8 @@ type interfaceItem struct {
 	Groups     []groupIDItem   `xml:"groupSet>item"`
 	Tags       []tagItem       `xml:"tagSet>item"`
 	Attachment *attachmentItem `xml:"attachment"`
+	// Timeouts is left out while the interface has EC2's defaults.
+	Timeouts *IdleTimeouts `xml:"connectionTrackingConfiguration"`
 	// Association is given only in an instance's description.
 	Association *associationItem `xml:"association"`
 }
@@ -54,6 +56,9 @@ func (c *Cloud) newInterfaceItem(eni Interface) interfaceItem {
 	for _, id := range eni.Groups {
 		item.Groups = append(item.Groups, groupIDItem{id})
 	}
+	if eni.Timeouts != (IdleTimeouts{}) {
+		item.Timeouts = &eni.Timeouts
+	}
 	shuffle(c, item.PrivateIPs)
 	shuffle(c, item.Groups)
 	if a := eni.Attachment; a.ID != "" {
@@ -69,11 +74,15 @@ func interfaceFields(eni Interface, name string) ([]string, bool) {
 	if name == "group-id" {
 		return eni.Groups, true
 	}
-	return field(map[string]string{"network-interface-id": eni.ID, "attachment.instance-id": string(eni.Attachment.Instance)}, name)
+	return field(map[string]string{"network-interface-id": eni.ID, "vpc-id": VPC, "attachment.instance-id": string(eni.Attachment.Instance)}, name)
 }
 
 func (c *Cloud) describeNetworkInterfaces(params url.Values) (reply, error) {
-	interfaces, err := filtered(params, c.visible().allInterfaces(), interfaceFields)
+	interfaces, err := c.visible().interfacesNamed(list(params, "NetworkInterfaceId"))
+	if err != nil {
+		return nil, err
+	}
+	interfaces, err = filtered(params, interfaces, interfaceFields)
 	var result struct {
 		Items []interfaceItem `xml:"networkInterfaceSet>item"`
 		Next  string          `xml:"nextToken,omitempty"`
@@ -84,6 +93,26 @@ func (c *Cloud) describeNetworkInterfaces(params url.Values) (reply, error) {
 	}
 	shuffle(c, result.Items)
 	return result, err
+}
+
+// interfacesNamed returns the interfaces with the IDs, or with no ID all of them. One unknown ID fails the whole call.
+func (s state) interfacesNamed(ids []string) ([]Interface, error) {
+	if len(ids) == 0 {
+		return s.allInterfaces(), nil
+	}
+	var named []Interface
+	for _, id := range ids {
+		eni, exists := s.interfaceByID(id)
+		if !exists {
+			return nil, unknownInterface(id)
+		}
+		named = append(named, eni)
+	}
+	return named, nil
+}
+
+func unknownInterface(id string) error {
+	return clientError("InvalidNetworkInterfaceID.NotFound", "The networkInterface ID '%s' does not exist", id)
 }
 
 func number(params url.Values, name string) int {
@@ -110,6 +139,11 @@ func (c *Cloud) createNetworkInterface(params url.Values) (reply, error) {
 	if !repeat || token == "" {
 		eni = c.newInterface(subnets[subnet], 1, number(params, "SecondaryPrivateIpAddressCount"))
 		eni.Tags, eni.Groups = tags, groups
+		eni.Timeouts = IdleTimeouts{
+			TCPEstablished: number(params, "ConnectionTrackingSpecification.TcpEstablishedTimeout"),
+			UDPStream:      number(params, "ConnectionTrackingSpecification.UdpStreamTimeout"),
+			UDP:            number(params, "ConnectionTrackingSpecification.UdpTimeout"),
+		}
 		c.created[token] = eni
 		c.write(func(s state) { s.put(eni) })
 	}
@@ -133,7 +167,7 @@ func (c *Cloud) interfaceToWrite(params url.Values) (Interface, error) {
 	id := params.Get("NetworkInterfaceId")
 	for _, s := range c.writable() {
 		if _, ok := s.interfaceByID(id); !ok {
-			return Interface{}, clientError("InvalidNetworkInterfaceID.NotFound", "The networkInterface ID '%s' does not exist", id)
+			return Interface{}, unknownInterface(id)
 		}
 	}
 	eni, _ := c.now().interfaceByID(id)

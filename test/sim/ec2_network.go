@@ -121,3 +121,31 @@ func (*Cloud) describeRouteTables(params url.Values) (reply, error) {
 		Tables []routeTableItem `xml:"routeTableSet>item"`
 	}{tables}, err
 }
+
+type subnetItem struct {
+	ID    string `xml:"subnetId"`
+	VPCID string `xml:"vpcId"`
+	Range string `xml:"cidrBlock"`
+	Zone  string `xml:"availabilityZone"`
+}
+
+func subnetFields(subnet subnetItem, name string) ([]string, bool) {
+	return field(map[string]string{"subnet-id": subnet.ID, "vpc-id": subnet.VPCID, "availability-zone": subnet.Zone}, name)
+}
+
+func (*Cloud) describeSubnets(params url.Values) (reply, error) {
+	ids := list(params, "SubnetId")
+	var items []subnetItem
+	for _, subnet := range subnets {
+		if len(ids) == 0 || slices.Contains(ids, subnet.ID) {
+			items = append(items, subnetItem{ID: subnet.ID, VPCID: VPC, Range: subnet.Range.String(), Zone: subnet.Zone})
+		}
+	}
+	if len(items) < len(ids) {
+		return nil, clientError("InvalidSubnetID.NotFound", "One of the subnet IDs %q does not exist", ids)
+	}
+	items, err := filtered(params, items, subnetFields)
+	return struct {
+		Subnets []subnetItem `xml:"subnetSet>item"`
+	}{items}, err
+}

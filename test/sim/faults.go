@@ -21,6 +21,8 @@ const (
 	DescribeAddresses   Action = "DescribeAddresses"
 	DescribeInstances   Action = "DescribeInstances"
 	DescribeRouteTables Action = "DescribeRouteTables"
+	DescribeSubnets     Action = "DescribeSubnets"
+	CreateTags          Action = "CreateTags"
 
 	DescribeAccountAttributes       Action = "DescribeAccountAttributes"
 	DescribeInstanceTypes           Action = "DescribeInstanceTypes"

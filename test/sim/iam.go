@@ -85,6 +85,13 @@ func (c *Cloud) Enforce(instances, others Policy) {
 	c.policies = map[bool]Policy{true: instances, false: others}
 }
 
+// Grant holds one caller to a policy of its own, whatever Enforce says of the others.
+func (c *Cloud) Grant(caller Caller, policy Policy) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.grants[caller] = policy
+}
+
 // access is one action on one resource. A call is allowed if each of its is.
 type access struct {
 	action, arn string
@@ -104,7 +111,10 @@ func (s Statement) allows(a access) bool {
 }
 
 func (c *Cloud) authorized(call Call) bool {
-	policy, enforced := c.policies[strings.HasPrefix(string(call.Caller), "i-")]
+	policy, enforced := c.grants[call.Caller]
+	if !enforced {
+		policy, enforced = c.policies[strings.HasPrefix(string(call.Caller), "i-")]
+	}
 	return !enforced || !slices.ContainsFunc(c.now().accesses(call), func(a access) bool {
 		return !slices.ContainsFunc(policy.Statement, func(s Statement) bool { return s.allows(a) })
 	})
@@ -135,7 +145,7 @@ func (s state) accesses(call Call) (all []access) {
 	}
 
 	params := call.Params
-	interfaces, instance := []string{params.Get("NetworkInterfaceId")}, params.Get("InstanceId")
+	interfaces, instance := append(list(params, "ResourceId"), params.Get("NetworkInterfaceId")), params.Get("InstanceId")
 	for _, address := range s.addresses {
 		if address.ID == params.Get("AllocationId") {
 			touch("elastic-ip", address.ID, address.Tags, false)

@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	tokenHeader = "X-Aws-Ec2-Metadata-Token"             //nolint:gosec // A header's name.
-	ttlHeader   = "X-Aws-Ec2-Metadata-Token-Ttl-Seconds" //nolint:gosec // Likewise.
-	maxTokenTTL = 21600
-	role        = "node-role"
+	tokenHeader  = "X-Aws-Ec2-Metadata-Token"             //nolint:gosec // A header's name.
+	ttlHeader    = "X-Aws-Ec2-Metadata-Token-Ttl-Seconds" //nolint:gosec // Likewise.
+	maxTokenTTL  = 21600
+	role         = "node-role"
+	identityPath = "/latest/dynamic/instance-identity/document"
 )
 
 // MetadataSettings is how one instance's metadata service behaves.
@@ -98,7 +99,10 @@ func (c *Cloud) answerMetadata(id InstanceID, r *http.Request) (status int, body
 	if _, launched := s.instances[described]; !launched {
 		s = c.atLaunch(described)
 	}
-	entries := s.metadataEntries(s.instances[described])
+	if r.URL.Path == identityPath {
+		return http.StatusOK, identityDocument(s.instances[described])
+	}
+	entries := s.metadataEntries(s.instances[described], c.settings)
 	entries["autoscaling/target-lifecycle-state"] = service.Lifecycle
 	if service.SpotNotice {
 		entries["spot/instance-action"] = fmt.Sprintf(`{"action":"terminate","time":%q}`, time.Now().Add(2*time.Minute).UTC().Format(time.RFC3339))
@@ -127,7 +131,7 @@ func (m *metadataService) issueToken(r *http.Request) (status int, body string) 
 }
 
 // metadataEntries returns the values by path. An empty one is absent.
-func (s state) metadataEntries(instance Instance) map[string]string {
+func (s state) metadataEntries(instance Instance, settings Settings) map[string]string {
 	entries := map[string]string{
 		"instance-id": string(instance.ID), "instance-type": string(instance.Type), "instance-life-cycle": "on-demand",
 		"placement/region": Region,
@@ -146,12 +150,15 @@ func (s state) metadataEntries(instance Instance) map[string]string {
 		}
 		delete(public, netip.Addr{})
 
+		number := eni.Attachment.Device
+		if settings.ZeroDeviceNumbers {
+			number = 0
+		}
 		directory := "network/interfaces/macs/" + eni.MAC.String() + "/"
 		for name, value := range map[string]string{
 			"interface-id": eni.ID, "subnet-id": eni.Subnet.ID, "vpc-id": VPC,
-			// A newly attached interface reads 0. Here, all stay new.
-			"device-number": "0",
-			"local-ipv4s":   lines(eni.IPs()), "public-ipv4s": lines(slices.Collect(maps.Keys(public))),
+			"device-number": strconv.Itoa(number), "security-group-ids": strings.Join(eni.Groups, "\n"),
+			"local-ipv4s": lines(eni.IPs()), "public-ipv4s": lines(slices.Collect(maps.Keys(public))),
 			"subnet-ipv4-cidr-block": eni.Subnet.Range.String(), "vpc-ipv4-cidr-blocks": VPCRange.String(),
 		} {
 			entries[directory+name] = value
@@ -187,6 +194,10 @@ func lookUp(entries map[string]string, path string) (status int, body string) {
 	}
 	slices.Sort(names)
 	return http.StatusOK, strings.Join(slices.Compact(names), "\n")
+}
+
+func identityDocument(instance Instance) string {
+	return fmt.Sprintf(`{"accountId":%q,"region":%q,"instanceId":%q,"instanceType":%q}`, Account, Region, instance.ID, instance.Type)
 }
 
 func credentialsDocument(caller Caller) string {

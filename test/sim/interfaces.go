@@ -17,8 +17,16 @@ type Interface struct {
 	SecondaryIPs []netip.Addr
 	Groups       []string
 	Tags         map[string]string
+	Timeouts     IdleTimeouts
 	// Attachment is the zero value while the interface is on no instance.
 	Attachment Attachment
+}
+
+// IdleTimeouts is how many seconds an interface tracks an idle connection. A zero stands for EC2's default.
+type IdleTimeouts struct {
+	TCPEstablished int `xml:"tcpEstablishedTimeout,omitempty"`
+	UDPStream      int `xml:"udpStreamTimeout,omitempty"`
+	UDP            int `xml:"udpTimeout,omitempty"`
 }
 
 // IPs returns all of the interface's private IPs, the primary one first.

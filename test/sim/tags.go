@@ -13,19 +13,53 @@ func tagsToCreate(params url.Values, resourceType string) (map[string]string, er
 	if got := params.Get("TagSpecification.1.ResourceType"); got != "" && got != resourceType {
 		return nil, clientError("InvalidParameterValue", "'%s' is not a valid taggable resource type for this operation.", got)
 	}
+	return tagsIn(params, "TagSpecification.1.Tag")
+}
+
+const maxTags = 50
+
+var errTooManyTags = clientError("TagLimitExceeded", "The maximum number of tags has been reached.")
+
+// tagsIn returns the tags of a parameter such as Tag.N.
+func tagsIn(params url.Values, name string) (map[string]string, error) {
 	tags := map[string]string{}
-	for i := 1; params.Has(fmt.Sprintf("TagSpecification.1.Tag.%d.Key", i)); i++ {
-		key := params.Get(fmt.Sprintf("TagSpecification.1.Tag.%d.Key", i))
-		value := params.Get(fmt.Sprintf("TagSpecification.1.Tag.%d.Value", i))
+	for i := 1; params.Has(fmt.Sprintf("%s.%d.Key", name, i)); i++ {
+		key := params.Get(fmt.Sprintf("%s.%d.Key", name, i))
+		value := params.Get(fmt.Sprintf("%s.%d.Value", name, i))
 		switch {
-		case i > 50:
-			return nil, clientError("TagLimitExceeded", "The maximum number of tags has been reached.")
+		case i > maxTags:
+			return nil, errTooManyTags
 		case key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256 || strings.HasPrefix(key, "aws:"):
 			return nil, clientError("InvalidParameterValue", "The tag '%s' is not valid.", key)
 		}
 		tags[key] = value
 	}
 	return tags, nil
+}
+
+// createTags adds tags to an interface, and replaces the values of those that it has.
+func (c *Cloud) createTags(params url.Values) (reply, error) {
+	ids := list(params, "ResourceId")
+	if len(ids) != 1 || !strings.HasPrefix(ids[0], "eni-") {
+		return nil, clientError("InvalidID", "The simulator tags only interfaces, one at a time")
+	}
+	eni, err := c.interfaceToWrite(url.Values{"NetworkInterfaceId": ids})
+	if err != nil {
+		return nil, err
+	}
+	added, err := tagsIn(params, "Tag")
+	if err != nil {
+		return nil, err
+	}
+	tags := map[string]string{}
+	maps.Copy(tags, eni.Tags)
+	maps.Copy(tags, added)
+	if len(tags) > maxTags {
+		return nil, errTooManyTags
+	}
+	eni.Tags = tags
+	c.write(func(s state) { s.put(eni) })
+	return done{true}, nil
 }
 
 type tagItem struct {
