@@ -43,10 +43,11 @@ type Cache struct {
 
 // New returns an empty Cache, which fills once it has been started.
 func New(ec2 EC2, options Options) *Cache {
+	vpcs := newKnownVPCs()
 	return &Cache{
 		Addresses: newAddresses(ec2, options.Log),
-		Network:   newNetwork(ec2, options),
-		Instances: newInstances(ec2),
+		Network:   newNetwork(ec2, vpcs, options),
+		Instances: newInstances(vpcRecorder{instanceReader: ec2, vpcs: vpcs}),
 		cluster:   options.Cluster,
 		region:    options.Region,
 	}

@@ -24,7 +24,7 @@ const (
 // networkReader lists interfaces and security groups.
 type networkReader interface {
 	GroupsTagged(ctx context.Context, key, value string) ([]eip.Group, error)
-	InterfacesTagged(ctx context.Context, key, value string) ([]eip.Interface, error)
+	InterfacesTaggedIn(ctx context.Context, vpcs []string, key, value string) ([]eip.Interface, error)
 	InterfacesIn(ctx context.Context, groups []eip.GroupID) ([]eip.Interface, error)
 }
 
@@ -35,6 +35,7 @@ type Network struct {
 
 	ec2           networkReader
 	cluster       string
+	vpcs          *knownVPCs
 	isSharedGroup func(eip.Group) bool
 
 	interfaces resourceStore[eip.InterfaceID, eip.Interface]
@@ -43,10 +44,11 @@ type Network struct {
 	view model.NetworkView
 }
 
-func newNetwork(ec2 networkReader, options Options) *Network {
+func newNetwork(ec2 networkReader, vpcs *knownVPCs, options Options) *Network {
 	n := &Network{
 		ec2:           ec2,
 		cluster:       options.Cluster,
+		vpcs:          vpcs,
 		isSharedGroup: options.IsSharedGroup,
 		interfaces:    resourceStore[eip.InterfaceID, eip.Interface]{},
 		groups:        resourceStore[eip.GroupID, eip.Group]{},
@@ -65,12 +67,13 @@ func (n *Network) fetch(ctx context.Context) (mergeFunc, error) {
 	var shared []eip.GroupID
 	for _, group := range groups {
 		listedGroups[group.ID] = &group
+		n.vpcs.add(group.VPC)
 		if n.isSharedGroup(group) {
 			shared = append(shared, group.ID)
 		}
 	}
 
-	own, err := n.ec2.InterfacesTagged(ctx, model.TagCluster, n.cluster)
+	own, err := n.ec2.InterfacesTaggedIn(ctx, n.vpcs.list(), model.TagCluster, n.cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ type GroupID string
 // Group is a security group.
 type Group struct {
 	ID              GroupID
+	VPC             string
 	Tags            map[string]string
 	Ingress, Egress Rules
 }
@@ -37,6 +38,7 @@ func (c *Client) describeGroups(ctx context.Context, by types.Filter) (groups []
 		for _, described := range out.SecurityGroups {
 			groups = append(groups, Group{
 				ID:      GroupID(aws.ToString(described.GroupId)),
+				VPC:     aws.ToString(described.VpcId),
 				Tags:    newTags(described.Tags),
 				Ingress: newRules(described.IpPermissions),
 				Egress:  newRules(described.IpPermissionsEgress),
@@ -69,6 +71,7 @@ func (c *Client) CreateGroup(ctx context.Context, request CreateGroupRequest) (G
 	}
 	return Group{
 		ID:      GroupID(aws.ToString(out.GroupId)),
+		VPC:     request.VPC,
 		Tags:    maps.Clone(request.Tags),
 		Ingress: Rules{},
 		Egress:  Rules{allowAll: ""},

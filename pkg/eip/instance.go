@@ -41,6 +41,8 @@ type Instance struct {
 	Devices map[int32]InterfaceID
 	// Primary is the primary interface's primary IP.
 	Primary Target
+	// IdleTimeouts are the primary interface's.
+	IdleTimeouts IdleTimeouts
 	// PublicIP is the zero Addr if the instance has none.
 	PublicIP netip.Addr
 	// AutoAssigned is true if EC2 says that PublicIP is no Elastic IP.
@@ -157,6 +159,7 @@ func newInstance(described types.Instance) Instance {
 				PrivateIP: ip,
 			}
 			instance.AutoAssigned = isAutoAssigned(instance.PublicIP, eni.Association)
+			instance.IdleTimeouts = newIdleTimeouts(eni.ConnectionTrackingConfiguration)
 		}
 	}
 	return instance

@@ -39,6 +39,15 @@ func (c *Client) InterfacesTagged(ctx context.Context, key, value string) ([]Int
 	return c.describeInterfaces(ctx, filter("tag:"+key, value))
 }
 
+// InterfacesTaggedIn is InterfacesTagged within some VPCs, or with none in all of them. In a large account, EC2
+// answers much sooner when it is given the VPC.
+func (c *Client) InterfacesTaggedIn(ctx context.Context, vpcs []string, key, value string) ([]Interface, error) {
+	if len(vpcs) == 0 {
+		return c.InterfacesTagged(ctx, key, value)
+	}
+	return c.describeInterfaces(ctx, filter("tag:"+key, value), filter("vpc-id", vpcs...))
+}
+
 // InterfacesIn lists the interfaces that are in any of the groups.
 func (c *Client) InterfacesIn(ctx context.Context, groups []GroupID) (interfaces []Interface, err error) {
 	for batch := range slices.Chunk(groups, maxFilterValues) {
@@ -51,9 +60,9 @@ func (c *Client) InterfacesIn(ctx context.Context, groups []GroupID) (interfaces
 	return interfaces, nil
 }
 
-func (c *Client) describeInterfaces(ctx context.Context, by types.Filter) (interfaces []Interface, err error) {
+func (c *Client) describeInterfaces(ctx context.Context, by ...types.Filter) (interfaces []Interface, err error) {
 	input := &ec2.DescribeNetworkInterfacesInput{
-		Filters:    []types.Filter{by},
+		Filters:    by,
 		MaxResults: new(int32(pageSize)),
 	}
 	for {
@@ -118,17 +127,19 @@ type CreateInterfaceRequest struct {
 	Group        GroupID
 	SecondaryIPs int32
 	Tags         map[string]string
+	IdleTimeouts IdleTimeouts
 }
 
 // CreateInterface creates an interface, with its tags in the same call.
 func (c *Client) CreateInterface(ctx context.Context, request CreateInterfaceRequest) (Interface, error) {
 	out, err := call(ctx, c, CreateNetworkInterface, c.api.CreateNetworkInterface, &ec2.CreateNetworkInterfaceInput{
-		ClientToken:                    &request.Token,
-		SubnetId:                       &request.Subnet.ID,
-		Description:                    &request.Description,
-		Groups:                         []string{string(request.Group)},
-		SecondaryPrivateIpAddressCount: &request.SecondaryIPs,
-		TagSpecifications:              tagSpecifications(types.ResourceTypeNetworkInterface, request.Tags),
+		ClientToken:                     &request.Token,
+		SubnetId:                        &request.Subnet.ID,
+		Description:                     &request.Description,
+		Groups:                          []string{string(request.Group)},
+		SecondaryPrivateIpAddressCount:  &request.SecondaryIPs,
+		TagSpecifications:               tagSpecifications(types.ResourceTypeNetworkInterface, request.Tags),
+		ConnectionTrackingSpecification: request.IdleTimeouts.specification(),
 	})
 	if err != nil {
 		return Interface{}, err

@@ -41,7 +41,7 @@ func (f *fakeEC2) Addresses(context.Context) ([]eip.Address, error) { return nil
 
 func (*fakeEC2) GroupsTagged(context.Context, string, string) ([]eip.Group, error) { return nil, nil }
 
-func (*fakeEC2) InterfacesTagged(context.Context, string, string) ([]eip.Interface, error) {
+func (*fakeEC2) InterfacesTaggedIn(context.Context, []string, string, string) ([]eip.Interface, error) {
 	return nil, nil
 }
 

@@ -133,6 +133,7 @@ func (r *Reconciler) createInterface(
 		Group:        operation.Group.ID,
 		SecondaryIPs: operation.Count,
 		Tags:         operation.Tags,
+		IdleTimeouts: state.instance.Facts.Instance.IdleTimeouts,
 		Description:  "Mooring Secondary addresses on " + string(state.instance.ID),
 	})
 	if eip.ClassOf(err) != eip.Uncertain {
