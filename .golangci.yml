@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, bench, chaos, upgrade]
+  build-tags: [e2e, bench, chaos, upgrade, metadata, iam]
   timeout: 15m
 linters:
   default: standard

@@ -97,6 +97,22 @@ e2e: ## Run the full lab. It needs root.
 upgrade: ## Upgrade from each release in the light lab, while packets flow.
 	go test -vet=off -tags=upgrade -count=1 -timeout=20m -parallel=2 -v $(TESTFLAGS) ./test/upgrade
 
+.PHONY: metadata
+metadata: ## Test pkg/nodeinfo against AWS's own mock of instance metadata.
+	go build -C hack/metadata-mock -o $(CURDIR)/.cache/metadata-mock/ tool
+	go test -vet=off -tags=metadata -count=1 $(TESTFLAGS) ./test/metadata
+
+IAM_SIMULATE := .cache/iam-simulate
+
+$(IAM_SIMULATE)/node_modules: hack/iam-simulate/package.json hack/iam-simulate/package-lock.json
+	mkdir -p $(IAM_SIMULATE)
+	cp $^ $(IAM_SIMULATE)/
+	npm ci --prefix $(IAM_SIMULATE) --ignore-scripts --no-audit --no-fund
+
+.PHONY: iam
+iam: $(IAM_SIMULATE)/node_modules ## Have iam-simulate judge the IAM policies. It needs Node.js and npm.
+	go test -vet=off -tags=iam -count=1 $(TESTFLAGS) ./test/iam
+
 .PHONY: compat
 compat: build ## Check that no released Go name, API field, flag, chart value or metric has gone.
 	go run ./hack/compat
@@ -116,7 +132,7 @@ verify: ## Check the generated files, the chart, formatting, go vet and golangci
 	go mod tidy -diff
 	@unformatted=$$(gofmt -l api cmd hack internal pkg test); \
 		[ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags=e2e,bench,chaos,upgrade ./...
+	go vet -tags=e2e,bench,chaos,upgrade,metadata,iam ./...
 	$(GOLANGCI_LINT) run ./...
 
 .PHONY: clean
