@@ -88,6 +88,12 @@ const (
 	ReasonProbeBlocked        Reason = "ProbeBlocked"
 )
 
+// Reasons why Mooring would harm, or cannot work beside, something else in the cluster.
+const (
+	ReasonSecurityGroupDrift Reason = "SecurityGroupDrift"
+	ReasonClusterTagMissing  Reason = "ClusterTagMissing"
+)
+
 // Reasons for a failed call to EC2.
 const (
 	ReasonCredentialsUnavailable Reason = "CredentialsUnavailable"

@@ -1,6 +1,10 @@
 # A pool of the addresses that a partner has approved, selected by a tag. Also tag
 # each address mooring.dev/adopt=<cluster name>, or the IAM policies will not let
 # Mooring move it.
+#
+# Give this pool no firewall. That would be one more security group on each node,
+# and Karpenter replaces a node whose groups differ from its EC2NodeClass's. Mooring
+# therefore refuses it. Open ports in the EC2NodeClass's own groups instead.
 apiVersion: mooring.dev/v1alpha1
 kind: ExternalIPPool
 metadata:

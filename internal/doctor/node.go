@@ -36,6 +36,16 @@ func Node(s model.Snapshot, node *corev1.Node, facts NodeFacts) []Finding {
 	}
 }
 
+// JoinedGroup warns of the harm that the group of a Primary address's firewall does on a node that
+// is in it. The groups are those of the node's primary interface.
+func JoinedGroup(node *corev1.Node, groups []eip.Group) []Finding {
+	harm := model.CheckMayJoinGroup(node, groups)
+	if harm == nil {
+		return nil
+	}
+	return []Finding{Of(Warning, nodeSubject(node), harm)}
+}
+
 func nodeSubject(node *corev1.Node) string {
 	return "node/" + node.Name
 }

@@ -59,6 +59,8 @@ const (
 	NodeNotSetUp
 	// OutOfRules means that a quota of security groups or their rules is used up on the node.
 	OutOfRules
+	// GroupRefused means that the node's primary interface must not be put into another security group.
+	GroupRefused
 
 	// NoAccessToEC2 means that the caller has no credentials, permission or route to EC2.
 	NoAccessToEC2
@@ -112,6 +114,9 @@ var blockers = map[v1alpha1.Reason]Blocker{
 	v1alpha1.ReasonInstanceNotRunning:  InstanceNotRunning,
 	v1alpha1.ReasonMetadataUnavailable: NodeNotSetUp,
 	v1alpha1.ReasonRoutingFailed:       NodeNotSetUp,
+
+	v1alpha1.ReasonSecurityGroupDrift: GroupRefused,
+	v1alpha1.ReasonClusterTagMissing:  GroupRefused,
 
 	v1alpha1.ReasonCredentialsUnavailable: NoAccessToEC2,
 	v1alpha1.ReasonAccessDenied:           NoAccessToEC2,

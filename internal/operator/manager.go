@@ -116,6 +116,7 @@ type shared struct {
 	locks       *lock.Locker
 	agentLeases lease.Client
 	ec2Cache    *ec2cache.Cache
+	nodeGroups  *ec2cache.NodeGroups
 
 	events           report.Recorder
 	metrics          *report.Metrics
@@ -166,6 +167,7 @@ func newShared(mgr manager.Manager, cfg Config, metrics *report.Metrics) (*share
 			IsSharedGroup: eni.IsPrimaryGroup,
 			Log:           cfg.Log,
 		}),
+		nodeGroups: &ec2cache.NodeGroups{EC2: cfg.EC2},
 		events: report.Recorder{
 			Client:  cached,
 			Log:     cfg.Log,

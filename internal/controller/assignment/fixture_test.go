@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
+	"github.com/mooring-eip/mooring/internal/ec2cache"
 	"github.com/mooring-eip/mooring/internal/ec2cache/ec2test"
 	"github.com/mooring-eip/mooring/internal/kube/kubetest"
 	"github.com/mooring-eip/mooring/internal/kube/store"
@@ -54,6 +55,7 @@ func run(t *testing.T, test func(*fixture)) {
 			Locks:            c.Locks(),
 			Leases:           c.Leases(),
 			EC2Cache:         f.account.Cache,
+			NodeGroups:       &ec2cache.NodeGroups{EC2: f.account.Client},
 			Monitor:          f,
 			Limiter:          pace.NewLimiter(),
 			InstanceProblems: report.NewInstanceProblems(),

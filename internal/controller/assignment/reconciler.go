@@ -50,6 +50,7 @@ type Reconciler struct {
 	Locks       *lock.Locker
 	Leases      lease.Client
 	EC2Cache    *ec2cache.Cache
+	NodeGroups  *ec2cache.NodeGroups
 
 	Monitor NodeMonitor
 	// Limiter paces the steps that lead to an allocation or an association.

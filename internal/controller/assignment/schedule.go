@@ -65,6 +65,7 @@ func (r *Reconciler) newCycle(ctx context.Context) (*cycle, error) {
 		Leases:        leases,
 		Drained:       r.drained.Active(),
 		ShortOfSlots:  r.InstanceProblems.ShortOfSlots(),
+		NodeGroups:    r.NodeGroups.Known(),
 		Claimants:     c.workloads.Claimants,
 		UnsyncedKinds: c.workloads.UnsyncedKinds,
 		Endpoints:     c.workloads.Endpoints,
@@ -76,6 +77,9 @@ func (r *Reconciler) newCycle(ctx context.Context) (*cycle, error) {
 		StartupTaint:  r.StartupTaint,
 	}
 	r.schedule(c, objects)
+	if learned := r.learnSurroundings(ctx, c); learned {
+		r.schedule(c, objects)
+	}
 	return c, nil
 }
 

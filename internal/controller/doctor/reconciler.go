@@ -5,8 +5,8 @@
 // asks. It also writes a check into the lease of each node that it examines, and then removes it. In EC2 it
 // makes only reads and dry runs.
 //
-// This package gathers the facts: account.go those of the account, and nodes.go those of the nodes. Package
-// internal/doctor, imported here as diagnosis, turns them into findings.
+// This package gathers the facts: account.go those of the account, nodes.go those of the nodes, and
+// firewalls.go their groups. Package internal/doctor, imported here as diagnosis, turns them into findings.
 package doctor
 
 import (
@@ -36,6 +36,7 @@ type EC2 interface {
 	Quota(ctx context.Context) (int, error)
 	Egress(ctx context.Context, subnet eip.Subnet) (eip.Egress, error)
 	Limits(ctx context.Context, of eip.InstanceType) (eip.Limits, error)
+	ec2cache.PrimaryGroupsReader
 }
 
 // Reconciler answers one request at a time.
@@ -123,6 +124,7 @@ func (r *Reconciler) examine(ctx context.Context, request diagnosis.Request) (di
 	nodeFindings, instance := r.examineNodes(ctx, snapshot, nodes, request.Node, specimens.Address)
 	specimens.Instance = instance
 	accountFindings := r.examineAccount(ctx, snapshot, nodes, request.APIHost, specimens)
-	result.Findings = slices.Concat(accountFindings, nodeFindings)
+	firewallFindings := r.examineFirewalls(ctx, snapshot, nodes, request.Node)
+	result.Findings = slices.Concat(accountFindings, nodeFindings, firewallFindings)
 	return result, nil
 }

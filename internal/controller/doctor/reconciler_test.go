@@ -51,6 +51,10 @@ func (*fakeEC2) InterfacesIn(context.Context, []eip.GroupID) ([]eip.Interface, e
 
 func (*fakeEC2) Egress(context.Context, eip.Subnet) (eip.Egress, error) { return eip.Egress{}, nil }
 
+func (*fakeEC2) PrimaryGroups(context.Context, ...eip.InstanceID) (map[eip.InstanceID][]eip.Group, error) {
+	return map[eip.InstanceID][]eip.Group{}, nil
+}
+
 func (*fakeEC2) Quota(context.Context) (int, error) { return 5, nil }
 
 func (*fakeEC2) Limits(context.Context, eip.InstanceType) (eip.Limits, error) {

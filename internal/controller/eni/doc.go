@@ -8,5 +8,5 @@
 //
 // Start with [Reconciler.Reconcile] in reconciler.go. Package plan/eni decides on the operations. operations.go picks
 // those that may run now and guards the dangerous ones, calls.go makes the calls, and problems.go says whom each
-// failure holds up.
+// failure holds up. node_groups.go keeps Mooring's groups off the primary interfaces on which they would do harm.
 package eni

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +22,7 @@ func (s *instanceState) problems(plan eniplan.Plan) report.Problems {
 		Slots:     plan.Shortage,
 		Firewalls: map[string]*v1alpha1.Problem{},
 	}
+	maps.Copy(problems.Firewalls, s.refusedFirewalls)
 	if facts := s.instance.Facts; facts != nil {
 		problems.Groups = facts.Obstacle
 	}

@@ -29,8 +29,9 @@ type Reconciler struct {
 	ExternalIPs store.ExternalIPLister
 	Locks       *lock.Locker
 
-	EC2      EC2
-	EC2Cache *ec2cache.Cache
+	EC2        EC2
+	EC2Cache   *ec2cache.Cache
+	NodeGroups *ec2cache.NodeGroups
 
 	// InstanceProblems is where the controller publishes its failures for the other controllers.
 	InstanceProblems *report.InstanceProblems
@@ -47,9 +48,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, id eip.InstanceID) (requeueAfter time.Duration, err error) {
-	node, err := store.NodeOn(ctx, r.Cache, id)
+	node, err := store.LiveNodeOn(ctx, r.Cache, id)
 	if err != nil {
 		return 0, err
+	}
+	nodeName := ""
+	if node != nil {
+		nodeName = node.Name
 	}
 	objects, err := r.ExternalIPs(ctx)
 	if err != nil {
@@ -57,7 +62,7 @@ func (r *Reconciler) reconcile(ctx context.Context, id eip.InstanceID) (requeueA
 	}
 
 	// Most instances need neither an interface nor a group, and must cost no call to EC2.
-	if !eniplan.NeedsPlan(r.EC2Cache.Snapshot(objects), eniplan.Instance{ID: id, Node: node}) {
+	if !eniplan.NeedsPlan(r.EC2Cache.Snapshot(objects), eniplan.Instance{ID: id, Node: nodeName}) {
 		known := r.states.forget(id)
 		if known {
 			r.InstanceProblems.Set(id, report.Problems{})
@@ -71,7 +76,8 @@ func (r *Reconciler) reconcile(ctx context.Context, id eip.InstanceID) (requeueA
 		return requeue.WhileWaiting, nil
 	}
 
-	state.instance.Node = node
+	state.instance.Node = nodeName
+	r.checkPrimaryFirewall(ctx, state, node, objects)
 	plan := r.plan(ctx, state, objects)
 	if plan.Shortage != nil && !state.factsUnavailable {
 		r.InstanceProblems.MarkShortOfSlots(id)
@@ -83,7 +89,7 @@ func (r *Reconciler) reconcile(ctx context.Context, id eip.InstanceID) (requeueA
 		progressed = true
 	}
 	r.InstanceProblems.Set(id, state.problems(plan))
-	return nextReconcile(plan, progressed), err
+	return state.nextReconcile(plan, progressed), err
 }
 
 // ensureListings makes sure of recent listings. That includes the addresses, since without them a slot that has an
@@ -110,11 +116,11 @@ func (r *Reconciler) plan(ctx context.Context, state *instanceState, objects []*
 }
 
 // nextReconcile returns when to plan again if no event comes first, or 0.
-func nextReconcile(plan eniplan.Plan, progressed bool) time.Duration {
+func (s *instanceState) nextReconcile(plan eniplan.Plan, progressed bool) time.Duration {
 	switch {
 	case progressed:
 		return time.Nanosecond // What has been done may allow the next operation at once.
-	case len(plan.Operations) > 0 || plan.Shortage != nil:
+	case len(plan.Operations) > 0 || plan.Shortage != nil || len(s.refusedFirewalls) > 0:
 		return requeue.WhileWaiting
 	case !plan.Recheck.IsZero():
 		return max(time.Until(plan.Recheck), time.Millisecond)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
+	"github.com/mooring-eip/mooring/internal/ec2cache"
 	"github.com/mooring-eip/mooring/internal/ec2cache/ec2test"
 	"github.com/mooring-eip/mooring/internal/kube/kubetest"
 	"github.com/mooring-eip/mooring/internal/kube/requeue"
@@ -47,6 +48,7 @@ func run(t *testing.T, test func(*fixture)) {
 				Locks:            c.Locks(),
 				EC2:              account.Client,
 				EC2Cache:         account.Cache,
+				NodeGroups:       &ec2cache.NodeGroups{EC2: account.Client},
 				InstanceProblems: report.NewInstanceProblems(),
 				Events:           c.Events(),
 				Log:              c.Log,

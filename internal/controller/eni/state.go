@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mooring-eip/mooring/api/v1alpha1"
 	eniplan "github.com/mooring-eip/mooring/internal/plan/eni"
 	"github.com/mooring-eip/mooring/internal/retry"
 	"github.com/mooring-eip/mooring/pkg/eip"
@@ -20,6 +21,10 @@ type instanceState struct {
 	factsExpire time.Time
 	// factsUnavailable is true if the facts say only that EC2 could not be asked.
 	factsUnavailable bool
+	// refusedFirewalls holds why the primary interface does not join an object's group, by the object's name.
+	refusedFirewalls map[string]*v1alpha1.Problem
+	// harmChecked is true once it has been looked into whether Mooring's group does harm on the primary interface.
+	harmChecked bool
 	// backoffs holds the backoff of each operation that has failed, by the operation's key.
 	backoffs map[string]retry.Backoff
 	// clientToken is that of a CreateNetworkInterface that went unanswered. Sending it again makes no second interface.

@@ -115,6 +115,11 @@ func (c *deadlineClock) hasLasted(fact Fact, duration time.Duration) bool {
 	return c.hasPassed(c.note(fact).Add(duration))
 }
 
+// recheckIn has the decision made again after a time, at the latest.
+func (c *deadlineClock) recheckIn(duration time.Duration) {
+	c.next = model.Earliest(c.next, c.now.Add(duration))
+}
+
 func (c *deadlineClock) hasPassed(deadline time.Time) bool {
 	if c.now.Before(deadline) {
 		c.next = model.Earliest(c.next, deadline)

@@ -21,6 +21,7 @@ func (c *poolCycle) classifyNode(node *nodeInfo) {
 
 	whyLeaving := cmp.Or(health.FailureReason(node.Node), health.DisruptionReason(node.Node))
 	whyUnusable := c.view.whyUnusable(node.Object(), v1alpha1.AttachmentPrimary)
+	whyNoFirewall := c.checkFirewallOn(node)
 	switch {
 	case c.pool.source.Routed():
 		c.result.UnschedulableNodes[node.Name] = routedPoolCannotServe(c.pool)
@@ -33,6 +34,9 @@ func (c *poolCycle) classifyNode(node *nodeInfo) {
 		c.result.UnschedulableNodes[node.Name] = problem.New(v1alpha1.ReasonNodeLeaving,
 			"node %q %s, so it is given no address", node.Name, whyLeaving)
 		c.leavingNodes = append(c.leavingNodes, node)
+	case whyNoFirewall != nil:
+		c.result.UnschedulableNodes[node.Name] = whyNoFirewall
+		c.discardMemberOfNode(node)
 	case whyUnusable != nil:
 		c.result.UnschedulableNodes[node.Name] = whyUnusable
 	default:

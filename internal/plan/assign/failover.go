@@ -129,6 +129,8 @@ func failsToServe(view *clusterView, holder *nodeInfo) bool {
 	switch blocker := model.ReadyBlocker(member); {
 	case blocker == model.AwaitingAgent || blocker == model.InstanceNotRunning:
 		return holder.agentAbsent && view.clock.hasLasted(notReadyFact(member), reportTime)
+	case blocker == model.GroupRefused:
+		return true
 	case blocker.NodeFaulty():
 		return health.PassedOver(holder.Lease, view.snapshot.Now)
 	default:

@@ -23,6 +23,8 @@ type Input struct {
 	Drained map[string]bool
 	// ShortOfSlots holds the instances that lately could not be given another slot.
 	ShortOfSlots map[eip.InstanceID]bool
+	// NodeGroups holds the security groups of the primary interfaces, as far as they are known.
+	NodeGroups map[eip.InstanceID][]eip.Group
 
 	// Claimants holds the workloads that ask for an address.
 	Claimants []claim.Claimant

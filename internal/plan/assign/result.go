@@ -32,6 +32,9 @@ type Result struct {
 	// Draining names the nodes whose address a successor would get if they were drained.
 	// The caller looks at their pods alone, and schedules again with Input.Drained.
 	Draining []string
+	// GroupsConsulted holds the instances whose entry in Input.NodeGroups the decision has looked for.
+	// The caller reads those that are missing or old, and schedules again.
+	GroupsConsulted []eip.InstanceID
 	// Watch holds the nodes to probe.
 	Watch []health.WatchedNode
 	// Recheck is when time alone will change the decision. It is zero if it never will.

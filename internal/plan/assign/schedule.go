@@ -1,6 +1,9 @@
 package assign
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/model"
 	"github.com/mooring-eip/mooring/internal/plan/claim"
@@ -35,6 +38,7 @@ func Schedule(snapshot model.Snapshot, input Input) Result {
 	result.explainSteps(input.Failures)
 	result.dropWaitingSteps(input.Failures)
 
+	result.GroupsConsulted = slices.Sorted(maps.Keys(view.groupsConsulted))
 	result.Watch = watch.nodes
 	result.Recheck = view.clock.next
 	result.FirstSeen = view.clock.seen

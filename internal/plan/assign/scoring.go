@@ -50,7 +50,8 @@ func (s *nodeSelection) score(
 			load:       s.load[node.Name],
 		}
 		c.crowded = c.rules > max(ownRules, eni.DefaultRuleQuota)
-		if policy.acceptsSuccessor(node, holder) {
+		takesFirewall := model.IsSecondary(object) || s.view.whyNoFirewall(node.Object(), object.Spec.Firewall) == nil
+		if takesFirewall && policy.acceptsSuccessor(node, holder) {
 			c.fit, c.able = s.hasRoom(node, object)
 		}
 		candidates[i] = c

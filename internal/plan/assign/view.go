@@ -38,6 +38,8 @@ type clusterView struct {
 	lapsing map[string]bool
 	// failedFor holds, by a member's name, the claimants to which that member could not be given.
 	failedFor map[string][]claim.Key
+	// groupsConsulted becomes Result.GroupsConsulted.
+	groupsConsulted map[eip.InstanceID]bool
 }
 
 func newClusterView(snapshot model.Snapshot, input Input) *clusterView {
@@ -49,6 +51,7 @@ func newClusterView(snapshot model.Snapshot, input Input) *clusterView {
 		nodesByInstance: model.LiveNodes(input.Nodes),
 		lapsing:         map[string]bool{},
 		failedFor:       failedFor(input.Failures),
+		groupsConsulted: map[eip.InstanceID]bool{},
 	}
 	someAreStale := len(v.nodesByInstance) < len(input.Nodes)
 	for i := range input.Nodes {

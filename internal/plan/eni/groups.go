@@ -164,12 +164,32 @@ func (p *planner) securePrimaryAddress() {
 		}
 	}
 
-	for _, object := range p.snapshot.Objects {
-		placedHere := model.HasPlacementOn(object, p.instance.ID) && !model.IsSecondary(object)
-		if placedHere && !object.Spec.Suspend && len(rulesFor(object)) > 0 {
+	waiting, joined := PrimaryFirewalls(p.snapshot, p.instance.ID)
+	for _, object := range joined {
+		p.syncPrimaryGroup(object)
+	}
+	if p.instance.MayJoinGroup {
+		for _, object := range waiting {
 			p.syncPrimaryGroup(object)
 		}
 	}
+}
+
+// PrimaryFirewalls returns the Primary objects that are placed on an instance and need a group. It
+// tells those whose group the primary interface has yet to join from those whose group it is in.
+func PrimaryFirewalls(snapshot model.Snapshot, instance eip.InstanceID) (waiting, joined []*v1alpha1.ExternalIP) {
+	for _, object := range snapshot.Objects {
+		placedHere := model.HasPlacementOn(object, instance) && !model.IsSecondary(object)
+		if !placedHere || object.Spec.Suspend || len(rulesFor(object)) == 0 {
+			continue
+		}
+		if _, inUse := groupInUse(snapshot.Network, object); inUse {
+			joined = append(joined, object)
+		} else {
+			waiting = append(waiting, object)
+		}
+	}
+	return waiting, joined
 }
 
 // syncPrimaryGroup takes a Primary address's group one step further: it is created, its

@@ -16,6 +16,8 @@ type Instance struct {
 	Node string
 	// Facts is nil until a plan asks for them.
 	Facts *Facts
+	// MayJoinGroup is true if the primary interface has been found fit to join another group.
+	MayJoinGroup bool
 	// UnusedSince is carried over from the last plan.
 	UnusedSince map[string]time.Time
 	// OverQuota holds the keys of the operations that EC2 last refused for a quota of rules.

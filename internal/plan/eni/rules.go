@@ -28,6 +28,11 @@ func rulesFor(object *v1alpha1.ExternalIP) eip.Rules {
 	return rulesOf(object.Spec.Firewall)
 }
 
+// HasRules reports whether a firewall, which may be nil, needs a security group.
+func HasRules(spec *v1alpha1.Firewall) bool {
+	return spec != nil && len(spec.Ingress) > 0
+}
+
 // workingRules returns the rules that an object has served with, and keeps until EC2 has accepted
 // those of its spec. An object that has never served has none.
 func workingRules(object *v1alpha1.ExternalIP) eip.Rules {
