@@ -30,7 +30,8 @@ func Quota(s model.Snapshot, quota int, err error) Finding {
 
 	used := 0
 	for _, address := range s.Addresses {
-		if !strings.HasPrefix(address.Pool, ownPoolPrefix) {
+		// An address that a service manages, such as a load balancer's, is listed but uses no quota.
+		if !strings.HasPrefix(address.Pool, ownPoolPrefix) && address.ManagedBy == "" {
 			used++
 		}
 	}

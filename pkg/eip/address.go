@@ -114,7 +114,7 @@ func (c *Client) Release(ctx context.Context, address Address) error {
 		AllocationId:       new(string(address.ID)),
 		NetworkBorderGroup: optional(address.BorderGroup),
 	})
-	return err
+	return c.unlessGone(ctx, err, address.ID)
 }
 
 // optional leaves an empty parameter out of a call.

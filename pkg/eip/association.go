@@ -94,7 +94,7 @@ func (c *Client) Associate(ctx context.Context, request AssociateRequest) (Assoc
 		AllowReassociation: new(false), // EC2's default is true.
 	})
 	if err != nil {
-		return "", err
+		return "", c.unlessGone(ctx, err, request.Address)
 	}
 	return AssociationID(aws.ToString(out.AssociationId)), nil
 }
@@ -138,5 +138,5 @@ func (c *Client) findOccupant(ctx context.Context, request AssociateRequest) (oc
 func (c *Client) Disassociate(ctx context.Context, id AssociationID) error {
 	_, err := call(ctx, c, DisassociateAddress, c.api.DisassociateAddress,
 		&ec2.DisassociateAddressInput{AssociationId: new(string(id))})
-	return ignoreNotFound(err)
+	return ignoreNotFound(c.unlessGone(ctx, err, id))
 }

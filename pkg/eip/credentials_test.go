@@ -39,6 +39,9 @@ func TestADenialNamesTheSourceOfTheCredentials(t *testing.T) {
 		if failure, ok := errors.AsType[*eip.Error](err); !ok || failure.Credentials != want {
 			t.Errorf("%s: got %#v, want the source %q", provider, err, want)
 		}
+		if failure, ok := errors.AsType[*eip.Error](err); !ok || failure.Role() != "test" {
+			t.Errorf("%s: found no role in %v", provider, err)
+		}
 		if got, err := client.CredentialSource(t.Context()); got != want || err != nil {
 			t.Errorf("%s: the client says %q and %v, want %q", provider, got, err, want)
 		}

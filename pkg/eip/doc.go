@@ -13,7 +13,8 @@
 //  2. Add a method to Client, in the file for that kind of resource. It takes and returns this package's
 //     types, not the SDK's, and it sends its request through the function call. Client is a struct and
 //     has no interface here, so add the method to the small interface of any caller that declares one.
-//     If callers must tell one of its error codes apart, add that to classByCode in errors.go.
+//     If callers must tell one of its error codes apart, add that to classByCode in errors.go. If it
+//     changes a resource that may have gone, pass its error through unlessGone.
 //  3. Teach the simulator in test/sim the action: a constant in faults.go, and an entry in handlers in
 //     ec2.go. For a write, check that accesses in iam.go knows the resources that it touches.
 //  4. Allow the action in deploy/iam/operator.json. That holds for an agent's call too, because the

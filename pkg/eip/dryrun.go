@@ -24,7 +24,7 @@ type Specimens struct {
 	Group     GroupID
 }
 
-// ErrNotTried means that an action has no dry run, or lacks a specimen for one.
+// ErrNotTried means that an action has no dry run, or lacks a specimen for one, or that its specimen is gone.
 var ErrNotTried = errors.New("there is nothing to try it on")
 
 // DryRun asks EC2 whether the caller may do an action, and returns nil if it may. It changes nothing.
@@ -38,6 +38,10 @@ func (c *Client) DryRun(ctx context.Context, action Action, on Specimens) error 
 	if failure, ok := errors.AsType[*Error](err); ok && failure.Code == "DryRunOperation" {
 		return nil
 	}
+	err = c.unlessGone(ctx, err, run.names...)
+	if ClassOf(err) == NotFound {
+		return ErrNotTried
+	}
 	return err
 }
 
@@ -46,6 +50,13 @@ type dryRun struct {
 	// hasSpecimens is false if a resource that the request must name is missing.
 	hasSpecimens bool
 	send         func(context.Context, Action) error
+	// names holds the specimens that may have gone since they were chosen.
+	names []resource
+}
+
+func (r dryRun) naming(specimens ...resource) dryRun {
+	r.names = specimens
+	return r
 }
 
 func newDryRun[In, Out any](c *Client, hasSpecimens bool, send operation[In, Out], input *In) dryRun {
@@ -61,19 +72,25 @@ func newDryRun[In, Out any](c *Client, hasSpecimens bool, send operation[In, Out
 // dryRuns returns the dry run of each action that has one. Every input must set DryRun, or the request
 // would take effect.
 func (c *Client) dryRuns(on Specimens) map[Action]dryRun {
-	runs := c.readDryRuns()
+	runs := c.readDryRuns(on)
 	maps.Copy(runs, c.addressDryRuns(on))
 	maps.Copy(runs, c.groupDryRuns(on))
 	maps.Copy(runs, c.interfaceDryRuns(on))
 	return runs
 }
 
-func (c *Client) readDryRuns() map[Action]dryRun {
+func (c *Client) readDryRuns(on Specimens) map[Action]dryRun {
+	// While any zone is disrupted, EC2 may fail a call that names no instance.
+	var instances []string
+	if on.Instance.ID != "" {
+		instances = []string{string(on.Instance.ID)}
+	}
+
 	return map[Action]dryRun{
 		DescribeAddresses: newDryRun(c, true, c.api.DescribeAddresses,
 			&ec2.DescribeAddressesInput{DryRun: new(true)}),
 		DescribeInstances: newDryRun(c, true, c.api.DescribeInstances,
-			&ec2.DescribeInstancesInput{DryRun: new(true)}),
+			&ec2.DescribeInstancesInput{DryRun: new(true), InstanceIds: instances}),
 		DescribeRouteTables: newDryRun(c, true, c.api.DescribeRouteTables,
 			&ec2.DescribeRouteTablesInput{DryRun: new(true)}),
 		DescribeInstanceTypes: newDryRun(c, true, c.api.DescribeInstanceTypes,
@@ -105,17 +122,17 @@ func (c *Client) addressDryRuns(on Specimens) map[Action]dryRun {
 				NetworkInterfaceId: primary,
 				PrivateIpAddress:   new(on.Instance.Primary.PrivateIP.String()),
 				AllowReassociation: new(false),
-			}),
+			}).naming(on.Address),
 		DisassociateAddress: newDryRun(c, association != nil, c.api.DisassociateAddress,
 			&ec2.DisassociateAddressInput{
 				DryRun:        new(true),
 				AssociationId: association,
-			}),
+			}).naming(on.Association),
 		ReleaseAddress: newDryRun(c, allocated != nil, c.api.ReleaseAddress,
 			&ec2.ReleaseAddressInput{
 				DryRun:       new(true),
 				AllocationId: allocated,
-			}),
+			}).naming(on.Allocated),
 	}
 }
 
@@ -138,39 +155,39 @@ func (c *Client) groupDryRuns(on Specimens) map[Action]dryRun {
 			&ec2.DeleteSecurityGroupInput{
 				DryRun:  new(true),
 				GroupId: group,
-			}),
+			}).naming(on.Group),
 		AuthorizeSecurityGroupIngress: newDryRun(c, group != nil, c.api.AuthorizeSecurityGroupIngress,
 			&ec2.AuthorizeSecurityGroupIngressInput{
 				DryRun:        new(true),
 				GroupId:       group,
 				IpPermissions: rules,
-			}),
+			}).naming(on.Group),
 		RevokeSecurityGroupIngress: newDryRun(c, group != nil, c.api.RevokeSecurityGroupIngress,
 			&ec2.RevokeSecurityGroupIngressInput{
 				DryRun:        new(true),
 				GroupId:       group,
 				IpPermissions: rules,
-			}),
+			}).naming(on.Group),
 		RevokeSecurityGroupEgress: newDryRun(c, group != nil, c.api.RevokeSecurityGroupEgress,
 			&ec2.RevokeSecurityGroupEgressInput{
 				DryRun:        new(true),
 				GroupId:       group,
 				IpPermissions: rules,
-			}),
+			}).naming(on.Group),
 		UpdateSecurityGroupRuleDescriptionsIngress: newDryRun(c, group != nil,
 			c.api.UpdateSecurityGroupRuleDescriptionsIngress,
 			&ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{
 				DryRun:        new(true),
 				GroupId:       group,
 				IpPermissions: rules,
-			}),
+			}).naming(on.Group),
 		ModifyNetworkInterfaceAttribute: newDryRun(c, group != nil && primary != nil,
 			c.api.ModifyNetworkInterfaceAttribute,
 			&ec2.ModifyNetworkInterfaceAttributeInput{
 				DryRun:             new(true),
 				NetworkInterfaceId: primary,
 				Groups:             []string{string(on.Group)},
-			}),
+			}).naming(on.Group),
 	}
 }
 
@@ -193,16 +210,16 @@ func (c *Client) interfaceDryRuns(on Specimens) map[Action]dryRun {
 				NetworkInterfaceId: eni,
 				InstanceId:         instance,
 				DeviceIndex:        new(int32(1)),
-			}),
+			}).naming(on.Interface.ID),
 		DetachNetworkInterface: newDryRun(c, attachment != nil, c.api.DetachNetworkInterface,
 			&ec2.DetachNetworkInterfaceInput{
 				DryRun:       new(true),
 				AttachmentId: attachment,
-			}),
+			}).naming(on.Interface.Attachment),
 		DeleteNetworkInterface: newDryRun(c, eni != nil, c.api.DeleteNetworkInterface,
 			&ec2.DeleteNetworkInterfaceInput{
 				DryRun:             new(true),
 				NetworkInterfaceId: eni,
-			}),
+			}).naming(on.Interface.ID),
 	}
 }

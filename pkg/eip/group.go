@@ -82,7 +82,7 @@ func (c *Client) CreateGroup(ctx context.Context, request CreateGroupRequest) (G
 func (c *Client) DeleteGroup(ctx context.Context, id GroupID) error {
 	input := &ec2.DeleteSecurityGroupInput{GroupId: new(string(id))}
 	_, err := call(ctx, c, DeleteSecurityGroup, c.api.DeleteSecurityGroup, input)
-	return ignoreNotFound(err)
+	return ignoreNotFound(c.unlessGone(ctx, err, id))
 }
 
 // Authorize adds ingress rules: all of them, or none.
@@ -92,7 +92,7 @@ func (c *Client) Authorize(ctx context.Context, id GroupID, rules Rules) error {
 		IpPermissions: rules.permissions(),
 	}
 	_, err := call(ctx, c, AuthorizeSecurityGroupIngress, c.api.AuthorizeSecurityGroupIngress, input)
-	return err
+	return c.unlessGone(ctx, err, id)
 }
 
 // Revoke removes ingress rules. Connections that they admitted may go on.
@@ -102,7 +102,7 @@ func (c *Client) Revoke(ctx context.Context, id GroupID, rules Rules) error {
 		IpPermissions: rules.permissions(),
 	}
 	_, err := call(ctx, c, RevokeSecurityGroupIngress, c.api.RevokeSecurityGroupIngress, input)
-	return err
+	return c.unlessGone(ctx, err, id)
 }
 
 // CloseEgress removes every egress rule. It reads them first, because the rules of a new group
@@ -122,7 +122,7 @@ func (c *Client) CloseEgress(ctx context.Context, id GroupID) error {
 		IpPermissions: found[0].Egress.permissions(),
 	}
 	_, err = call(ctx, c, RevokeSecurityGroupEgress, c.api.RevokeSecurityGroupEgress, input)
-	return err
+	return c.unlessGone(ctx, err, id)
 }
 
 // Redescribe changes the descriptions of ingress rules.
@@ -133,5 +133,5 @@ func (c *Client) Redescribe(ctx context.Context, id GroupID, rules Rules) error 
 	}
 	_, err := call(ctx, c, UpdateSecurityGroupRuleDescriptionsIngress,
 		c.api.UpdateSecurityGroupRuleDescriptionsIngress, input)
-	return err
+	return c.unlessGone(ctx, err, id)
 }

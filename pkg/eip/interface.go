@@ -142,7 +142,7 @@ func (c *Client) CreateInterface(ctx context.Context, request CreateInterfaceReq
 		ConnectionTrackingSpecification: request.IdleTimeouts.specification(),
 	})
 	if err != nil {
-		return Interface{}, err
+		return Interface{}, c.unlessGone(ctx, err, request.Group)
 	}
 	var described types.NetworkInterface
 	if out.NetworkInterface != nil {
@@ -155,7 +155,7 @@ func (c *Client) CreateInterface(ctx context.Context, request CreateInterfaceReq
 func (c *Client) DeleteInterface(ctx context.Context, id InterfaceID) error {
 	input := &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: new(string(id))}
 	_, err := call(ctx, c, DeleteNetworkInterface, c.api.DeleteNetworkInterface, input)
-	return ignoreNotFound(err)
+	return ignoreNotFound(c.unlessGone(ctx, err, id))
 }
 
 // Attach begins to attach an interface to an instance's first network card.
@@ -170,7 +170,7 @@ func (c *Client) Attach(
 		NetworkCardIndex: new(int32(0)),
 	})
 	if err != nil {
-		return Attachment{}, err
+		return Attachment{}, c.unlessGone(ctx, err, id)
 	}
 	return Attachment{
 		ID:          aws.ToString(out.AttachmentId),
@@ -183,7 +183,7 @@ func (c *Client) Attach(
 func (c *Client) Detach(ctx context.Context, attachment Attachment) error {
 	input := &ec2.DetachNetworkInterfaceInput{AttachmentId: &attachment.ID}
 	_, err := call(ctx, c, DetachNetworkInterface, c.api.DetachNetworkInterface, input)
-	return ignoreNotFound(err)
+	return ignoreNotFound(c.unlessGone(ctx, err, attachment))
 }
 
 // DeleteOnTermination makes an attached interface end with its instance.
@@ -196,7 +196,7 @@ func (c *Client) DeleteOnTermination(ctx context.Context, eni Interface) error {
 		},
 	}
 	_, err := call(ctx, c, ModifyNetworkInterfaceAttribute, c.api.ModifyNetworkInterfaceAttribute, input)
-	return err
+	return c.unlessGone(ctx, err, eni.ID)
 }
 
 // AssignIPs gives an interface more private IPs. It is not idempotent: each call adds as many again.
@@ -207,7 +207,7 @@ func (c *Client) AssignIPs(ctx context.Context, id InterfaceID, count int32) (as
 	}
 	out, err := call(ctx, c, AssignPrivateIPAddresses, c.api.AssignPrivateIpAddresses, input)
 	if err != nil {
-		return nil, err
+		return nil, c.unlessGone(ctx, err, id)
 	}
 	for _, private := range out.AssignedPrivateIpAddresses {
 		assigned = append(assigned, optionalIP(private.PrivateIpAddress))
@@ -223,7 +223,7 @@ func (c *Client) UnassignIPs(ctx context.Context, id InterfaceID, ips []netip.Ad
 		input.PrivateIpAddresses = append(input.PrivateIpAddresses, ip.String())
 	}
 	_, err := call(ctx, c, UnassignPrivateIPAddresses, c.api.UnassignPrivateIpAddresses, input)
-	return err
+	return c.unlessGone(ctx, err, id)
 }
 
 // Regroup adds an interface to one group and takes it out of others, and returns
@@ -250,5 +250,9 @@ func (c *Client) Regroup(ctx context.Context, id InterfaceID, join GroupID, leav
 		input.Groups = append(input.Groups, string(group))
 	}
 	_, err = call(ctx, c, ModifyNetworkInterfaceAttribute, c.api.ModifyNetworkInterfaceAttribute, input)
+	err = c.unlessGone(ctx, err, id)
+	if join != "" {
+		err = c.unlessGone(ctx, err, join)
+	}
 	return eni, err
 }

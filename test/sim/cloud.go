@@ -61,6 +61,9 @@ type Settings struct {
 	Repeat RepeatBehaviour
 	// DisassociateUnknownFails makes an ended association's ID an error.
 	DisassociateUnknownFails bool
+	// GoneIsUnauthorized has IAM judge a resource that does not exist as one with no tags and no VPC, so that a
+	// policy with conditions denies the call. Otherwise the call goes on to its own NotFound.
+	GoneIsUnauthorized bool
 	// DefaultVPC makes releasing an associated address detach and release it, and
 	// revoking a rule that is absent succeed.
 	DefaultVPC bool
@@ -129,6 +132,7 @@ func New() *Cloud {
 			RemapDelay:               50 * time.Millisecond,
 			ReassignDelay:            500 * time.Millisecond,
 			DisassociateUnknownFails: true,
+			GoneIsUnauthorized:       true,
 			DefaultVPC:               true,
 			ZeroDeviceNumbers:        true,
 		},

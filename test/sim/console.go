@@ -130,6 +130,13 @@ func (c *Cloud) Allocate(tags map[string]string) Address {
 	return c.allocate(Address{Tags: maps.Clone(tags), Pool: amazonPool, BorderGroup: Region})
 }
 
+// AllocateFor allocates an address that an AWS service manages, as a load balancer's is.
+func (c *Cloud) AllocateFor(service string) Address {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.allocate(Address{Pool: amazonPool, BorderGroup: Region, ManagedBy: service})
+}
+
 // Tag replaces an address's tags.
 func (c *Cloud) Tag(ip netip.Addr, tags map[string]string) {
 	c.edit(ip, func(s state, address Address) {

@@ -94,6 +94,13 @@ func (c *Cloud) AddGroup(ingress ...Rule) string {
 	return id
 }
 
+// DeleteGroup deletes a group, which no interface may be in.
+func (c *Cloud) DeleteGroup(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.write(func(s state) { delete(s.groups, id) })
+}
+
 // SetIngress replaces a group's ingress rules.
 func (c *Cloud) SetIngress(id string, rules ...Rule) {
 	c.mu.Lock()

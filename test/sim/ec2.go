@@ -156,6 +156,10 @@ func (c *Cloud) execute(call Call, fault *Fault) (result reply, err error) {
 		result, err = handle(c, call.Params)
 	}
 
+	if errors.Is(err, errUnauthorized) {
+		err = denialOf(call)
+	}
+	call.NamesGone = err != nil && len(c.now().accessesToGone(call)) > 0
 	call.At = time.Now()
 	if refusal, ok := errors.AsType[*apiError](err); ok {
 		call.Code = refusal.code

@@ -49,7 +49,7 @@ func (c *Cloud) checkRoomFor(address Address) error {
 		if other.Pool == address.Pool {
 			inPool++
 		}
-		if !isBYOIP(other) {
+		if !isBYOIP(other) && other.ManagedBy == "" {
 			inQuota++
 		}
 	}
@@ -222,6 +222,7 @@ type addressItem struct {
 	InterfaceID    string    `xml:"networkInterfaceId,omitempty"`
 	InterfaceOwner string    `xml:"networkInterfaceOwnerId,omitempty"`
 	PrivateIP      string    `xml:"privateIpAddress,omitempty"`
+	ManagedBy      string    `xml:"serviceManaged,omitempty"`
 	Tags           []tagItem `xml:"tagSet>item"`
 }
 
@@ -230,7 +231,7 @@ func newAddressItem(address Address) addressItem {
 	item := addressItem{
 		AllocationID: address.ID, PublicIP: text(address.IP), Domain: "vpc", Pool: address.Pool, BorderGroup: address.BorderGroup,
 		AssociationID: association.ID, InstanceID: string(association.Instance),
-		InterfaceID: association.Interface, PrivateIP: text(association.PrivateIP),
+		InterfaceID: association.Interface, PrivateIP: text(association.PrivateIP), ManagedBy: address.ManagedBy,
 	}
 	if association.ID != "" {
 		item.InterfaceOwner = Account

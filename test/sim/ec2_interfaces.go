@@ -74,7 +74,10 @@ func interfaceFields(eni Interface, name string) ([]string, bool) {
 	if name == "group-id" {
 		return eni.Groups, true
 	}
-	return field(map[string]string{"network-interface-id": eni.ID, "vpc-id": VPC, "attachment.instance-id": string(eni.Attachment.Instance)}, name)
+	return field(map[string]string{
+		"network-interface-id": eni.ID, "vpc-id": VPC,
+		"attachment.instance-id": string(eni.Attachment.Instance), "attachment.attachment-id": eni.Attachment.ID,
+	}, name)
 }
 
 func (c *Cloud) describeNetworkInterfaces(params url.Values) (reply, error) {

@@ -62,6 +62,8 @@ type Call struct {
 	Params url.Values
 	// Code is the error code, or "" for a success.
 	Code string
+	// NamesGone is true for a write that failed, and that named a resource that did not exist.
+	NamesGone bool
 }
 
 // Match selects calls. An empty field matches anything.

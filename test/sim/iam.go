@@ -115,9 +115,28 @@ func (c *Cloud) authorized(call Call) bool {
 	if !enforced {
 		policy, enforced = c.policies[strings.HasPrefix(string(call.Caller), "i-")]
 	}
-	return !enforced || !slices.ContainsFunc(c.now().accesses(call), func(a access) bool {
+	if !enforced {
+		return true
+	}
+	accesses := c.now().accesses(call)
+	if c.settings.GoneIsUnauthorized {
+		accesses = append(accesses, c.now().accessesToGone(call)...)
+	}
+	return !slices.ContainsFunc(accesses, func(a access) bool {
 		return !slices.ContainsFunc(policy.Statement, func(s Statement) bool { return s.allows(a) })
 	})
+}
+
+// denialOf is IAM's refusal of a call. It names the caller's role and session, and no two are the same.
+func denialOf(call Call) *apiError {
+	session := fmt.Sprintf("%s/session-%d", call.Caller, os.Getpid())
+	if strings.HasPrefix(string(call.Caller), "i-") {
+		session = role + "/" + string(call.Caller)
+	}
+	denial := *errUnauthorized
+	denial.message += fmt.Sprintf(" User: arn:aws:sts::%s:assumed-role/%s is not authorized to perform: ec2:%s. Encoded authorization failure message: %x",
+		Account, session, call.Action, call.Began.UnixNano())
+	return &denial
 }
 
 func arn(kind, id string) string {
@@ -127,8 +146,7 @@ func arn(kind, id string) string {
 // createdKinds holds the kind of resource that each creating action makes.
 var createdKinds = map[Action]string{AllocateAddress: "elastic-ip", CreateSecurityGroup: "security-group", CreateNetworkInterface: "network-interface"}
 
-// accesses returns what a call touches. A resource that does not exist is left to
-// the call's own error.
+// accesses returns what a call touches. It leaves out the resources that do not exist.
 func (s state) accesses(call Call) (all []access) {
 	if !call.Action.IsWrite() {
 		return []access{{action: string(call.Action), arn: "*"}}
@@ -156,7 +174,9 @@ func (s state) accesses(call Call) (all []access) {
 	}
 	for _, eni := range s.allInterfaces() {
 		byAttachment := eni.Attachment.ID != "" && slices.Contains([]string{params.Get("AttachmentId"), params.Get("Attachment.AttachmentId")}, eni.Attachment.ID)
-		if byAttachment {
+		// That a change of groups is checked against the instance too is the less forgiving reading.
+		regrouped := call.Action == ModifyNetworkInterfaceAttribute && eni.ID == params.Get("NetworkInterfaceId")
+		if byAttachment || regrouped {
 			instance = string(eni.Attachment.Instance)
 		}
 		if byAttachment || slices.Contains(interfaces, eni.ID) {
@@ -180,6 +200,34 @@ func (s state) accesses(call Call) (all []access) {
 		touch("security-group-rule", "*", nil, false)
 	}
 	return append(all, creation(call.Action, params)...)
+}
+
+// accessesToGone returns a write's accesses to the resources that it names and that do not exist.
+func (s state) accessesToGone(call Call) (all []access) {
+	if !call.Action.IsWrite() {
+		return nil
+	}
+	check := func(kind, id string, exists bool) {
+		if id != "" && !exists {
+			all = append(all, access{action: string(call.Action), arn: arn(kind, id)})
+		}
+	}
+	params := call.Params
+
+	allocation, association := params.Get("AllocationId"), params.Get("AssociationId")
+	check("elastic-ip", allocation, s.addresses[allocation].ID != "")
+	check("elastic-ip", association, slices.ContainsFunc(s.sortedAddresses(), func(a Address) bool { return a.Association.ID == association }))
+
+	eni, attachment := params.Get("NetworkInterfaceId"), params.Get("AttachmentId")
+	_, eniExists := s.interfaceByID(eni)
+	check("network-interface", eni, eniExists)
+	_, _, attachmentExists := s.findInterface(func(i Interface) bool { return i.Attachment.ID == attachment })
+	check("network-interface", attachment, attachmentExists)
+
+	for _, group := range append(list(params, "SecurityGroupId"), params.Get("GroupId")) {
+		check("security-group", group, s.groups[group].ID != "")
+	}
+	return all
 }
 
 // creation returns the accesses to the resource that a call would create.

@@ -96,6 +96,8 @@ type Address struct {
 	Tags map[string]string
 	// Pool is "amazon", or the BYOIP or IPAM pool that the address came from.
 	Pool, BorderGroup string
+	// ManagedBy names the AWS service that manages the address, such as "alb". Such an address uses no quota.
+	ManagedBy string
 	// Association is the zero value while the address is free.
 	Association Association
 }

@@ -60,6 +60,11 @@ func (r *Reconciler) call(ctx context.Context, state *instanceState, operation e
 
 	case eniplan.CreateGroup, eniplan.Authorize, eniplan.UpdateDescriptions, eniplan.Revoke, eniplan.CloseEgress:
 		group, err := r.changeGroup(ctx, state, operation)
+		if removedFromNothing(operation, err) {
+			network.AssumeGroup(group)
+			network.InvalidateGroup(group.ID)
+			return nil
+		}
 		if err != nil {
 			return err
 		}
@@ -68,6 +73,11 @@ func (r *Reconciler) call(ctx context.Context, state *instanceState, operation e
 
 	default:
 		eni, err := r.changeInterface(ctx, state, operation)
+		if removedFromNothing(operation, err) {
+			network.AssumeInterface(eni)
+			network.InvalidateInterface(eni.ID)
+			return nil
+		}
 		// A slot that an unanswered call may be about to remove must not be given out.
 		mayLoseSlots := operation.Action.RemovesSlots() && eip.ClassOf(err) == eip.Uncertain
 		if err == nil || mayLoseSlots {
@@ -75,6 +85,13 @@ func (r *Reconciler) call(ctx context.Context, state *instanceState, operation e
 		}
 		return err
 	}
+}
+
+// removedFromNothing reports whether an operation was to take rules or IPs from a group or an interface that EC2 does
+// not find. They have gone with it, so that counts as done, and the next listing settles whether the rest has gone.
+func removedFromNothing(operation eniplan.Operation, err error) bool {
+	removes := operation.Action == eniplan.Revoke || operation.Action == eniplan.UnassignIPs
+	return removes && eip.ClassOf(err) == eip.NotFound
 }
 
 // changeInterface returns the interface as the operation leaves it if it succeeds, even beside an error.

@@ -6,8 +6,11 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
+	"github.com/mooring-eip/mooring/internal/ec2cache/ec2test"
 	"github.com/mooring-eip/mooring/internal/kube/kubetest"
+	"github.com/mooring-eip/mooring/internal/model"
 	"github.com/mooring-eip/mooring/test/sim"
+	"github.com/mooring-eip/mooring/test/sim/simtest"
 )
 
 func TestReleaseFollowsFreshReadsUnderTheLock(t *testing.T) {
@@ -108,6 +111,26 @@ func TestRemovingTheCRDNeitherDisassociatesNorReleases(t *testing.T) {
 		f.ExpectWrites("patch ExternalIP web")
 		if f.web() != nil {
 			f.t.Error("the object holds up the removal of the CRD")
+		}
+	})
+}
+
+func TestAddressThatGoesJustBeforeItsReleaseIsNoFailure(t *testing.T) {
+	run(t, func(f *fixture) {
+		address := f.reserve(v1alpha1.ReclaimRelease)
+		f.account.Cloud.Grant("test", simtest.ShippedPolicy(f.t, "operator", ec2test.Cluster))
+		f.deleteWeb()
+		f.Before("ec2 ReleaseAddress", func() { f.account.Cloud.Release(address.IP) })
+
+		f.reconcile()
+		f.expectReason(v1alpha1.ReasonDeleting)
+		f.reconcile() // This one meets the backoff.
+		f.expectReason(v1alpha1.ReasonDeleting)
+
+		f.pass(2 * model.SettleTime)
+		f.reconcile()
+		if f.web() != nil {
+			f.t.Errorf("the object is still there: %+v", f.web().Status.Conditions)
 		}
 	})
 }

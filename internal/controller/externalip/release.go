@@ -8,6 +8,7 @@ import (
 	"github.com/mooring-eip/mooring/internal/kube/requeue"
 	"github.com/mooring-eip/mooring/internal/kube/store"
 	"github.com/mooring-eip/mooring/internal/model"
+	"github.com/mooring-eip/mooring/internal/problem"
 	"github.com/mooring-eip/mooring/internal/report"
 	"github.com/mooring-eip/mooring/pkg/eip"
 )
@@ -21,7 +22,7 @@ func (r *Reconciler) release(
 ) (failure *v1alpha1.Problem, err error) {
 	backoff := &state.retry.release
 	if backoff.Wait(time.Now()) > 0 {
-		return report.EC2Problem(backoff.Err()), nil
+		return releaseProblem(backoff.Err()), nil
 	}
 	if err := r.EC2Cache.Addresses.Refresh(ctx); err != nil {
 		return report.EC2Problem(err), nil
@@ -38,12 +39,26 @@ func (r *Reconciler) release(
 		}
 
 		address := live.Addresses.ByID(id).Address
-		failure, err = r.callEC2(ctx, state, backoff, func() error { return r.EC2.Release(ctx, address) })
-		if err != nil || failure != nil {
+		refusal, err := r.callEC2(ctx, state, backoff, func() error { return r.EC2.Release(ctx, address) })
+		if err != nil {
 			return err
+		}
+		if refusal != nil {
+			failure = releaseProblem(backoff.Err())
+			return nil
 		}
 		r.EC2Cache.Addresses.AssumeReleased(id)
 		return nil
 	})
 	return failure, err
+}
+
+// releaseProblem explains a failed release. An address that EC2 does not find is no fault, but it may only be too new
+// to be found. So the listings decide whether it is gone.
+func releaseProblem(err error) *v1alpha1.Problem {
+	if eip.ClassOf(err) == eip.NotFound {
+		return problem.New(v1alpha1.ReasonDeleting,
+			"ec2:ReleaseAddress did not find the address; waiting for EC2's listings to confirm that it is gone")
+	}
+	return report.EC2Problem(err)
 }

@@ -3,6 +3,9 @@ package simtest
 
 import (
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 
+	"github.com/mooring-eip/mooring/test/lab/tools"
 	"github.com/mooring-eip/mooring/test/sim"
 )
 
@@ -29,4 +33,24 @@ func Config(t *testing.T, cloud *sim.Cloud, instance sim.InstanceID) aws.Config 
 	// Should a client ever ignore the above, it still must not find the real address.
 	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.URL)
 	return cfg
+}
+
+// ShippedPolicy returns the policy of the "operator" or the "agent" from deploy/iam, filled in for a cluster in the
+// simulator's VPC.
+func ShippedPolicy(t *testing.T, part, cluster string) sim.Policy {
+	t.Helper()
+	root, err := tools.Root()
+	if err != nil {
+		t.Fatal(err)
+	}
+	document, err := os.ReadFile(filepath.Join(root, "deploy", "iam", part+".json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	filled := strings.NewReplacer("<CLUSTER_NAME>", cluster, "<VPC_ID>", sim.VPC).Replace(string(document))
+	policy, err := sim.ParsePolicy([]byte(filled))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return policy
 }
