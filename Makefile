@@ -97,6 +97,14 @@ e2e: ## Run the full lab. It needs root.
 upgrade: ## Upgrade from each release in the light lab, while packets flow.
 	go test -vet=off -tags=upgrade -count=1 -timeout=20m -parallel=2 -v $(TESTFLAGS) ./test/upgrade
 
+.PHONY: contract
+contract: ## Check the assumptions about EC2 on the simulator.
+	go test -vet=off -count=1 $(TESTFLAGS) ./test/contract
+
+.PHONY: check-ec2
+check-ec2: ## Build the program that checks those assumptions in an AWS account.
+	go build -o bin/ ./test/contract/check-ec2
+
 .PHONY: metadata
 metadata: ## Test pkg/nodeinfo against AWS's own mock of instance metadata.
 	go build -C hack/metadata-mock -o $(CURDIR)/.cache/metadata-mock/ tool

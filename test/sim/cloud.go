@@ -37,6 +37,8 @@ type Settings struct {
 	// PageSize limits a page of the listings that have pages, unless it is 0.
 	PageSize int
 
+	// Unthrottled lifts the limits on the rate of calls.
+	Unthrottled bool
 	// ReadLatency and WriteLatency delay each call.
 	ReadLatency, WriteLatency time.Duration
 	// ReadLag is how far reads are behind writes.
@@ -53,6 +55,8 @@ type Settings struct {
 	RemapDelay time.Duration
 	// AttachDelay is how long an interface takes to attach or to detach.
 	AttachDelay time.Duration
+	// StateDelay is how long an instance takes to start, to stop or to terminate, when a call asks for that.
+	StateDelay time.Duration
 	// ReassignDelay is how long an instance that may get a new auto-assigned
 	// public IP goes without one. AWS says only "within minutes".
 	ReassignDelay time.Duration
@@ -129,6 +133,7 @@ func New() *Cloud {
 			Quota:                    5,
 			RulesPerGroup:            60,
 			AttachDelay:              300 * time.Millisecond,
+			StateDelay:               300 * time.Millisecond,
 			RemapDelay:               50 * time.Millisecond,
 			ReassignDelay:            500 * time.Millisecond,
 			DisassociateUnknownFails: true,

@@ -29,7 +29,11 @@ type InstanceSpec struct {
 func (c *Cloud) Launch(spec InstanceSpec) Instance {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.launch(c.newInstance(spec))
+}
 
+// newInstance returns an instance that is in no state yet.
+func (c *Cloud) newInstance(spec InstanceSpec) Instance {
 	instance := Instance{ID: InstanceID(c.nextID("i")), State: Running, Type: cmp.Or(spec.Type, Large), managed: spec.Managed, autoAssign: !spec.NoPublicIP}
 	if spec.Pending {
 		instance.State = Pending
@@ -45,6 +49,10 @@ func (c *Cloud) Launch(spec InstanceSpec) Instance {
 		eni.Attachment = Attachment{ID: c.nextID("eni-attach"), Instance: instance.ID, Device: device, Status: Attached, DeleteOnTermination: true}
 		instance.Interfaces = append(instance.Interfaces, eni)
 	}
+	return instance
+}
+
+func (c *Cloud) launch(instance Instance) Instance {
 	c.metadata[instance.ID] = &metadataService{tokens: map[string]token{}}
 	c.write(func(s state) { s.instances[instance.ID] = instance })
 	c.remap(len(c.history) - 1)
@@ -56,7 +64,10 @@ func (c *Cloud) Launch(spec InstanceSpec) Instance {
 func (c *Cloud) SetState(id InstanceID, to InstanceState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.setState(id, to)
+}
 
+func (c *Cloud) setState(id InstanceID, to InstanceState) {
 	c.write(func(s state) {
 		instance := s.instances[id]
 		instance.State = to
@@ -76,6 +87,13 @@ func (c *Cloud) SetState(id InstanceID, to InstanceState) {
 			}
 		}
 	})
+}
+
+// Instances returns every instance of the account, terminated ones too, in order of ID.
+func (c *Cloud) Instances() []Instance {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.SortedFunc(maps.Values(c.now().instances), func(a, b Instance) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // PublicIP returns an instance's public IP, or the zero Addr.

@@ -31,6 +31,10 @@ var handlers = map[Action]handler{
 	DescribeSubnets:     (*Cloud).describeSubnets,
 	CreateTags:          (*Cloud).createTags,
 
+	RunInstances:       (*Cloud).runInstances,
+	StopInstances:      changeState(Stopping, Stopped, Running),
+	TerminateInstances: changeState(ShuttingDown, Terminated, Pending, Running, Stopping, Stopped),
+
 	DescribeAccountAttributes:       (*Cloud).describeAccountAttributes,
 	DescribeInstanceTypes:           (*Cloud).describeInstanceTypes,
 	DescribeNetworkInterfaces:       (*Cloud).describeNetworkInterfaces,
@@ -144,7 +148,7 @@ func (c *Cloud) execute(call Call, fault *Fault) (result reply, err error) {
 		err = errUnsigned
 	case handle == nil:
 		err = clientError("InvalidAction", "The action %s is not valid for this web service.", call.Action)
-	case !c.buckets[call.Action].Allow():
+	case !c.settings.Unthrottled && !c.buckets[call.Action].Allow():
 		err = errThrottled
 	case fault != nil:
 		err = fault.refusal

@@ -20,6 +20,7 @@ type instanceItem struct {
 	Metadata   string          `xml:"metadataOptions>httpEndpoint"`
 	Managed    bool            `xml:"operator>managed"`
 	Interfaces []interfaceItem `xml:"networkInterfaceSet>item"`
+	Tags       []tagItem       `xml:"tagSet>item"`
 }
 
 type reservationItem struct {
@@ -27,6 +28,9 @@ type reservationItem struct {
 }
 
 func instanceFields(instance Instance, name string) ([]string, bool) {
+	if values, ok := tagField(instance.Tags, name); ok {
+		return values, true
+	}
 	return field(map[string]string{"instance-id": string(instance.ID), "instance-state-name": string(instance.State)}, name)
 }
 
@@ -52,26 +56,33 @@ func (c *Cloud) describeInstances(params url.Values) (reply, error) {
 		Reservations []reservationItem `xml:"reservationSet>item"`
 	}
 	for _, instance := range instances {
-		item := instanceItem{ID: instance.ID, State: instance.State, Type: instance.Type, PublicIP: text(s.publicIP(instance)), Managed: instance.managed}
-		if item.Metadata = "enabled"; c.metadata[instance.ID].Disabled {
-			item.Metadata = "disabled"
-		}
-		for device, eni := range instance.Interfaces {
-			if device == 0 {
-				item.Zone, item.SubnetID, item.VPCID, item.PrivateIP = eni.Subnet.Zone, eni.Subnet.ID, VPC, text(eni.PrivateIP)
-			}
-			described := c.newInterfaceItem(eni)
-			if address, elastic := s.addressOn(eni.PrivateIP); elastic {
-				described.Association = &associationItem{address.IP.String(), Account}
-			} else if device == 0 && instance.autoIP.IsValid() {
-				described.Association = &associationItem{instance.autoIP.String(), "amazon"}
-			}
-			item.Interfaces = append(item.Interfaces, described)
-		}
-		shuffle(c, item.Interfaces)
-		result.Reservations = append(result.Reservations, reservationItem{[]instanceItem{item}})
+		result.Reservations = append(result.Reservations, reservationItem{[]instanceItem{c.newInstanceItem(s, instance)}})
 	}
 	return result, err
+}
+
+func (c *Cloud) newInstanceItem(s state, instance Instance) instanceItem {
+	item := instanceItem{
+		ID: instance.ID, State: instance.State, Type: instance.Type, PublicIP: text(s.publicIP(instance)),
+		Managed: instance.managed, Tags: tagItems(instance.Tags),
+	}
+	if item.Metadata = "enabled"; c.metadata[instance.ID].Disabled {
+		item.Metadata = "disabled"
+	}
+	for device, eni := range instance.Interfaces {
+		if device == 0 {
+			item.Zone, item.SubnetID, item.VPCID, item.PrivateIP = eni.Subnet.Zone, eni.Subnet.ID, VPC, text(eni.PrivateIP)
+		}
+		described := c.newInterfaceItem(eni)
+		if address, elastic := s.addressOn(eni.PrivateIP); elastic {
+			described.Association = &associationItem{address.IP.String(), Account}
+		} else if device == 0 && instance.autoIP.IsValid() {
+			described.Association = &associationItem{instance.autoIP.String(), "amazon"}
+		}
+		item.Interfaces = append(item.Interfaces, described)
+	}
+	shuffle(c, item.Interfaces)
+	return item
 }
 
 type routeItem struct {

@@ -24,6 +24,10 @@ const (
 	DescribeSubnets     Action = "DescribeSubnets"
 	CreateTags          Action = "CreateTags"
 
+	RunInstances       Action = "RunInstances"
+	StopInstances      Action = "StopInstances"
+	TerminateInstances Action = "TerminateInstances"
+
 	DescribeAccountAttributes       Action = "DescribeAccountAttributes"
 	DescribeInstanceTypes           Action = "DescribeInstanceTypes"
 	DescribeNetworkInterfaces       Action = "DescribeNetworkInterfaces"

@@ -144,7 +144,9 @@ func arn(kind, id string) string {
 }
 
 // createdKinds holds the kind of resource that each creating action makes.
-var createdKinds = map[Action]string{AllocateAddress: "elastic-ip", CreateSecurityGroup: "security-group", CreateNetworkInterface: "network-interface"}
+var createdKinds = map[Action]string{
+	AllocateAddress: "elastic-ip", CreateSecurityGroup: "security-group", CreateNetworkInterface: "network-interface", RunInstances: "instance",
+}
 
 // accesses returns what a call touches. It leaves out the resources that do not exist.
 func (s state) accesses(call Call) (all []access) {
@@ -165,7 +167,7 @@ func (s state) accesses(call Call) (all []access) {
 	params := call.Params
 	interfaces, instance := append(list(params, "ResourceId"), params.Get("NetworkInterfaceId")), params.Get("InstanceId")
 	for _, address := range s.addresses {
-		if address.ID == params.Get("AllocationId") {
+		if address.ID == params.Get("AllocationId") || slices.Contains(list(params, "ResourceId"), address.ID) {
 			touch("elastic-ip", address.ID, address.Tags, false)
 		} else if id := address.Association.ID; id != "" && id == params.Get("AssociationId") {
 			touch("elastic-ip", address.ID, address.Tags, false)
@@ -192,6 +194,9 @@ func (s state) accesses(call Call) (all []access) {
 		if id != "" {
 			touch(kind, id, nil, kind == "subnet")
 		}
+	}
+	for _, id := range list(params, "InstanceId") {
+		touch("instance", id, s.instances[InstanceID(id)].Tags, false)
 	}
 	if id := params.Get("IpamPoolId"); id != "" {
 		all = append(all, access{action: string(call.Action), arn: fmt.Sprintf("arn:aws:ec2::%s:ipam-pool/%s", Account, id)})

@@ -71,6 +71,7 @@ type InstanceState string
 const (
 	Pending      InstanceState = "pending"
 	Running      InstanceState = "running"
+	Stopping     InstanceState = "stopping"
 	Stopped      InstanceState = "stopped"
 	ShuttingDown InstanceState = "shutting-down"
 	Terminated   InstanceState = "terminated"
@@ -81,6 +82,7 @@ type Instance struct {
 	ID    InstanceID
 	State InstanceState
 	Type  InstanceType
+	Tags  map[string]string
 	// Interfaces are in device order, so the first is the primary one.
 	Interfaces []Interface
 
