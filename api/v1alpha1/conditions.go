@@ -92,6 +92,9 @@ const (
 const (
 	ReasonSecurityGroupDrift Reason = "SecurityGroupDrift"
 	ReasonClusterTagMissing  Reason = "ClusterTagMissing"
+	ReasonCNIConflict        Reason = "CNIConflict"
+	ReasonPodSecurityGroups  Reason = "PodSecurityGroups"
+	ReasonPodIPv6Only        Reason = "PodIPv6Only"
 )
 
 // Reasons for a failed call to EC2.

@@ -61,6 +61,8 @@ const (
 	OutOfRules
 	// GroupRefused means that the node's primary interface must not be put into another security group.
 	GroupRefused
+	// CNIConflict means that the cluster's network plugin cannot work beside a Secondary address.
+	CNIConflict
 
 	// NoAccessToEC2 means that the caller has no credentials, permission or route to EC2.
 	NoAccessToEC2
@@ -117,6 +119,9 @@ var blockers = map[v1alpha1.Reason]Blocker{
 
 	v1alpha1.ReasonSecurityGroupDrift: GroupRefused,
 	v1alpha1.ReasonClusterTagMissing:  GroupRefused,
+	v1alpha1.ReasonCNIConflict:        CNIConflict,
+	v1alpha1.ReasonPodSecurityGroups:  OtherFault,
+	v1alpha1.ReasonPodIPv6Only:        OtherFault,
 
 	v1alpha1.ReasonCredentialsUnavailable: NoAccessToEC2,
 	v1alpha1.ReasonAccessDenied:           NoAccessToEC2,

@@ -82,3 +82,12 @@ func ParseIP(text string) netip.Addr {
 	ip, _ := netip.ParseAddr(text)
 	return ip
 }
+
+// MayHaveServedClaim reports whether partners may know an object's address as its claimant's.
+// A status of format 1 does not say whom the address has served, only that it has.
+func MayHaveServedClaim(object *v1alpha1.ExternalIP) bool {
+	if object.Status.Served == nil {
+		return object.Status.LastAssociation.AssociationID != ""
+	}
+	return object.HasServedClaim()
+}

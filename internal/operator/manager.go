@@ -16,6 +16,7 @@ import (
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	diagnosis "github.com/mooring-eip/mooring/internal/doctor"
 	"github.com/mooring-eip/mooring/internal/ec2cache"
+	"github.com/mooring-eip/mooring/internal/kube/cni"
 	"github.com/mooring-eip/mooring/internal/kube/derived"
 	"github.com/mooring-eip/mooring/internal/kube/imports"
 	"github.com/mooring-eip/mooring/internal/kube/lease"
@@ -115,6 +116,7 @@ type shared struct {
 	derived     derived.Applier
 	locks       *lock.Locker
 	agentLeases lease.Client
+	cni         *cni.Reader
 	ec2Cache    *ec2cache.Cache
 	nodeGroups  *ec2cache.NodeGroups
 
@@ -161,6 +163,7 @@ func newShared(mgr manager.Manager, cfg Config, metrics *report.Metrics) (*share
 			Client:    cached,
 			Namespace: cfg.Namespace,
 		},
+		cni: &cni.Reader{APIReader: apiReader},
 		ec2Cache: ec2cache.New(cfg.EC2, ec2cache.Options{
 			Cluster:       cfg.ClusterName,
 			Region:        cfg.Region,

@@ -57,6 +57,16 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To see whether the network plugin can work beside a Secondary address. Without
+  # these, the operator assumes that it can.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [aws-node, calico-node]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cilium-config]
+    verbs: [get]
   # To tell the deletion of one object from the removal of the CRD.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

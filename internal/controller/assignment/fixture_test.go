@@ -16,6 +16,7 @@ import (
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/ec2cache"
 	"github.com/mooring-eip/mooring/internal/ec2cache/ec2test"
+	"github.com/mooring-eip/mooring/internal/kube/cni"
 	"github.com/mooring-eip/mooring/internal/kube/kubetest"
 	"github.com/mooring-eip/mooring/internal/kube/store"
 	"github.com/mooring-eip/mooring/internal/model"
@@ -53,6 +54,7 @@ func run(t *testing.T, test func(*fixture)) {
 			ExternalIPs:      c.ExternalIPs,
 			Workloads:        c.Workloads(),
 			Locks:            c.Locks(),
+			CNI:              &cni.Reader{APIReader: c.Server},
 			Leases:           c.Leases(),
 			EC2Cache:         f.account.Cache,
 			NodeGroups:       &ec2cache.NodeGroups{EC2: f.account.Client},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/ec2cache"
+	"github.com/mooring-eip/mooring/internal/kube/cni"
 	"github.com/mooring-eip/mooring/internal/kube/lease"
 	"github.com/mooring-eip/mooring/internal/kube/lock"
 	"github.com/mooring-eip/mooring/internal/kube/requeue"
@@ -49,6 +50,7 @@ type Reconciler struct {
 	Workloads   store.WorkloadReader
 	Locks       *lock.Locker
 	Leases      lease.Client
+	CNI         *cni.Reader
 	EC2Cache    *ec2cache.Cache
 	NodeGroups  *ec2cache.NodeGroups
 

@@ -66,6 +66,7 @@ func (r *Reconciler) newCycle(ctx context.Context) (*cycle, error) {
 		Drained:       r.drained.Active(),
 		ShortOfSlots:  r.InstanceProblems.ShortOfSlots(),
 		NodeGroups:    r.NodeGroups.Known(),
+		CNI:           r.CNI.Known(),
 		Claimants:     c.workloads.Claimants,
 		UnsyncedKinds: c.workloads.UnsyncedKinds,
 		Endpoints:     c.workloads.Endpoints,

@@ -25,5 +25,10 @@ func (r *Reconciler) learnSurroundings(ctx context.Context, c *cycle) (learned b
 		c.input.NodeGroups = r.NodeGroups.Known()
 		learned = true
 	}
+	if c.result.CNIConsulted {
+		settings, _ := r.CNI.Get(ctx) // After an error, these are the last that were read.
+		learned = learned || settings != c.input.CNI
+		c.input.CNI = settings
+	}
 	return learned
 }

@@ -8,5 +8,6 @@
 //
 // Start with [Reconciler.Reconcile] in reconciler.go. Package plan/eni decides on the operations. operations.go picks
 // those that may run now and guards the dangerous ones, calls.go makes the calls, and problems.go says whom each
-// failure holds up. node_groups.go keeps Mooring's groups off the primary interfaces on which they would do harm.
+// failure holds up. node_groups.go keeps Mooring's groups off the primary interfaces on which they would do harm,
+// and cni.go does the same for new slots.
 package eni

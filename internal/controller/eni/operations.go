@@ -84,6 +84,9 @@ func (r *Reconciler) runGuarded(ctx context.Context, state *instanceState, opera
 
 func (r *Reconciler) recordSuccess(state *instanceState, operation eniplan.Operation) {
 	delete(state.backoffs, operation.Key())
+	if operation.Action == eniplan.AttachInterface {
+		state.justAttached = true
+	}
 	if operation.Action == eniplan.Revoke {
 		state.forgetQuotaRefusals() // What did not fit may do so now.
 	}

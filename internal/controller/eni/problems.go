@@ -46,6 +46,7 @@ func (s *instanceState) problems(plan eniplan.Plan) report.Problems {
 			problems.Slots = cmp.Or(problems.Slots, failure)
 		}
 	}
+	problems.Slots = cmp.Or(problems.Slots, s.newcomersRefusal)
 	return problems
 }
 

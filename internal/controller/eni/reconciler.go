@@ -12,6 +12,7 @@ import (
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/ec2cache"
+	"github.com/mooring-eip/mooring/internal/kube/cni"
 	"github.com/mooring-eip/mooring/internal/kube/lock"
 	"github.com/mooring-eip/mooring/internal/kube/requeue"
 	"github.com/mooring-eip/mooring/internal/kube/store"
@@ -28,6 +29,7 @@ type Reconciler struct {
 	APIReader   client.Reader
 	ExternalIPs store.ExternalIPLister
 	Locks       *lock.Locker
+	CNI         *cni.Reader
 
 	EC2        EC2
 	EC2Cache   *ec2cache.Cache
@@ -78,6 +80,7 @@ func (r *Reconciler) reconcile(ctx context.Context, id eip.InstanceID) (requeueA
 
 	state.instance.Node = nodeName
 	r.checkPrimaryFirewall(ctx, state, node, objects)
+	r.checkCNI(ctx, state, objects)
 	plan := r.plan(ctx, state, objects)
 	if plan.Shortage != nil && !state.factsUnavailable {
 		r.InstanceProblems.MarkShortOfSlots(id)
@@ -89,6 +92,7 @@ func (r *Reconciler) reconcile(ctx context.Context, id eip.InstanceID) (requeueA
 		progressed = true
 	}
 	r.InstanceProblems.Set(id, state.problems(plan))
+	r.warnOfConflict(ctx, state, node)
 	return state.nextReconcile(plan, progressed), err
 }
 
@@ -120,7 +124,7 @@ func (s *instanceState) nextReconcile(plan eniplan.Plan, progressed bool) time.D
 	switch {
 	case progressed:
 		return time.Nanosecond // What has been done may allow the next operation at once.
-	case len(plan.Operations) > 0 || plan.Shortage != nil || len(s.refusedFirewalls) > 0:
+	case len(plan.Operations) > 0 || plan.Shortage != nil || len(s.refusedFirewalls) > 0 || s.newcomersRefusal != nil:
 		return requeue.WhileWaiting
 	case !plan.Recheck.IsZero():
 		return max(time.Until(plan.Recheck), time.Millisecond)

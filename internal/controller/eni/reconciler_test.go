@@ -10,6 +10,7 @@ import (
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/ec2cache"
 	"github.com/mooring-eip/mooring/internal/ec2cache/ec2test"
+	"github.com/mooring-eip/mooring/internal/kube/cni"
 	"github.com/mooring-eip/mooring/internal/kube/kubetest"
 	"github.com/mooring-eip/mooring/internal/kube/requeue"
 	"github.com/mooring-eip/mooring/internal/model/modeltest"
@@ -46,6 +47,7 @@ func run(t *testing.T, test func(*fixture)) {
 				APIReader:        c.APIReader,
 				ExternalIPs:      c.ExternalIPs,
 				Locks:            c.Locks(),
+				CNI:              &cni.Reader{APIReader: c.Server},
 				EC2:              account.Client,
 				EC2Cache:         account.Cache,
 				NodeGroups:       &ec2cache.NodeGroups{EC2: account.Client},

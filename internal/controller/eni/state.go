@@ -25,6 +25,10 @@ type instanceState struct {
 	refusedFirewalls map[string]*v1alpha1.Problem
 	// harmChecked is true once it has been looked into whether Mooring's group does harm on the primary interface.
 	harmChecked bool
+	// newcomersRefusal is why no slot is made for an address that has never served.
+	newcomersRefusal *v1alpha1.Problem
+	// justAttached is true from when an interface is attached until the network plugin's settings have been checked.
+	justAttached bool
 	// backoffs holds the backoff of each operation that has failed, by the operation's key.
 	backoffs map[string]retry.Backoff
 	// clientToken is that of a CreateNetworkInterface that went unanswered. Sending it again makes no second interface.

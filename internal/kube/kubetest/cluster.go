@@ -102,7 +102,7 @@ func New(t *testing.T, objects ...client.Object) *Cluster {
 func newScheme(t *testing.T) *runtime.Scheme {
 	t.Helper()
 	scheme, err := store.NewScheme()
-	if err := errors.Join(err, appsv1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(err, apiextensionsv1.AddToScheme(scheme)); err != nil {
 		t.Fatal(err)
 	}
 	return scheme

@@ -122,7 +122,13 @@ func trimPod(object any) (any, error) {
 		return object, nil
 	}
 	pod.ManagedFields = nil
+	var containers []corev1.Container
+	if claim.PodHasOwnGroups(pod) {
+		limits := corev1.ResourceList{claim.PodInterface: {}}
+		containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Limits: limits}}}
+	}
 	pod.Spec = corev1.PodSpec{
+		Containers:     containers,
 		NodeName:       pod.Spec.NodeName,
 		HostNetwork:    pod.Spec.HostNetwork,
 		ReadinessGates: pod.Spec.ReadinessGates,

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -23,6 +24,7 @@ const RequestTimeout = 5 * time.Second
 func NewScheme() (*runtime.Scheme, error) {
 	kinds := runtime.NewSchemeBuilder(
 		corev1.AddToScheme,
+		appsv1.AddToScheme,
 		coordinationv1.AddToScheme,
 		discoveryv1.AddToScheme,
 		v1alpha1.AddToScheme,

@@ -94,6 +94,9 @@ func admitWorkload(
 		}
 		return nil, refusal
 	}
+	if refusal := view.checkCNI(claimant, pool); refusal != nil {
+		return nil, refusal
+	}
 	if claimant.Key.Traits().NodeChoice != claim.FollowsClaimant {
 		return pool, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
+	"github.com/mooring-eip/mooring/internal/model"
 	"github.com/mooring-eip/mooring/internal/plan/claim"
 	"github.com/mooring-eip/mooring/internal/presence"
 	"github.com/mooring-eip/mooring/pkg/eip"
@@ -25,6 +26,8 @@ type Input struct {
 	ShortOfSlots map[eip.InstanceID]bool
 	// NodeGroups holds the security groups of the primary interfaces, as far as they are known.
 	NodeGroups map[eip.InstanceID][]eip.Group
+	// CNI is what is known of the settings of the cluster's network plugins.
+	CNI model.CNI
 
 	// Claimants holds the workloads that ask for an address.
 	Claimants []claim.Claimant

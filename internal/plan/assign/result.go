@@ -35,6 +35,8 @@ type Result struct {
 	// GroupsConsulted holds the instances whose entry in Input.NodeGroups the decision has looked for.
 	// The caller reads those that are missing or old, and schedules again.
 	GroupsConsulted []eip.InstanceID
+	// CNIConsulted says the same of Input.CNI.
+	CNIConsulted bool
 	// Watch holds the nodes to probe.
 	Watch []health.WatchedNode
 	// Recheck is when time alone will change the decision. It is zero if it never will.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
+	"github.com/mooring-eip/mooring/internal/model"
 	"github.com/mooring-eip/mooring/internal/plan/claim"
 	"github.com/mooring-eip/mooring/internal/problem"
 )
@@ -175,6 +176,13 @@ func (r *claimReview) follow(
 	mayHaveIt := pool != nil || (entitled && !r.view.snapshot.IsEmpty(member))
 	if !claimant.Asks || claimant.Mistake != nil || !mayHaveIt {
 		return idle
+	}
+	if refusal := r.view.checkClaimedPod(member, claimant); refusal != nil {
+		r.result.UnschedulableClaims[claimant.Key] = refusal
+		if model.MayHaveServedClaim(member) {
+			return idle // Partners may know a replica's address, so that stays reserved.
+		}
+		return unbound(member)
 	}
 
 	node := claimant.NodeName

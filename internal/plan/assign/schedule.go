@@ -39,6 +39,7 @@ func Schedule(snapshot model.Snapshot, input Input) Result {
 	result.dropWaitingSteps(input.Failures)
 
 	result.GroupsConsulted = slices.Sorted(maps.Keys(view.groupsConsulted))
+	result.CNIConsulted = view.cniConsulted
 	result.Watch = watch.nodes
 	result.Recheck = view.clock.next
 	result.FirstSeen = view.clock.seen

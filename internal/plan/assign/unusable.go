@@ -55,7 +55,7 @@ func (v *clusterView) obstacleToUse(member *v1alpha1.ExternalIP) model.Blocker {
 	if !isPinned || node == nil || member.Status.NodeName == node.Name || isHandingOver(member) {
 		return model.NotBlocked
 	}
-	if member.Spec.ClaimRef.StatefulSet != "" && mayHaveServedClaim(member) {
+	if member.Spec.ClaimRef.StatefulSet != "" && model.MayHaveServedClaim(member) {
 		return model.NotBlocked
 	}
 
@@ -66,15 +66,6 @@ func (v *clusterView) obstacleToUse(member *v1alpha1.ExternalIP) model.Blocker {
 		return blocker
 	}
 	return model.NotBlocked
-}
-
-// mayHaveServedClaim reports whether partners may know a member's address as its claimant's.
-// A status of format 1 does not say whom the address has served, only that it has.
-func mayHaveServedClaim(member *v1alpha1.ExternalIP) bool {
-	if member.Status.Served == nil {
-		return member.Status.LastAssociation.AssociationID != ""
-	}
-	return member.HasServedClaim()
 }
 
 func (v *clusterView) isShortOfSlots(node *corev1.Node) bool {

@@ -38,8 +38,9 @@ type clusterView struct {
 	lapsing map[string]bool
 	// failedFor holds, by a member's name, the claimants to which that member could not be given.
 	failedFor map[string][]claim.Key
-	// groupsConsulted becomes Result.GroupsConsulted.
+	// groupsConsulted and cniConsulted become the Result's fields of those names.
 	groupsConsulted map[eip.InstanceID]bool
+	cniConsulted    bool
 }
 
 func newClusterView(snapshot model.Snapshot, input Input) *clusterView {

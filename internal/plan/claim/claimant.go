@@ -34,6 +34,10 @@ type Claimant struct {
 	// StatefulSet is the StatefulSet that the workload is a replica of, if any. The
 	// claim then outlasts the workload.
 	StatefulSet string
+	// IPv6Only is true for a pod that has its IPs, and none of them is IPv4.
+	IPv6Only bool
+	// HasOwnGroups is true for a pod that has security groups of its own.
+	HasOwnGroups bool
 
 	// Addresses holds the IPs and allocation IDs that the workload names. If it names
 	// any, it gets no other address.

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
+	"github.com/mooring-eip/mooring/internal/model"
 )
 
 // A pod asks with an annotation, and its address goes to the node that it runs on.
@@ -41,22 +42,43 @@ func PodClaimant(pod *corev1.Pod) (Claimant, bool) {
 
 	request, asks := pod.Annotations[v1alpha1.RequestAnnotation]
 	claimant := Claimant{
-		Key:         PodKey(pod.Namespace, pod.Name),
-		UID:         pod.UID,
-		Created:     pod.CreationTimestamp.Unix(),
-		Asks:        asks,
-		Request:     request,
-		Mistake:     findMisplacedRequest(pod),
-		NodeName:    pod.Spec.NodeName,
-		Leaving:     pod.DeletionTimestamp != nil,
-		StatefulSet: statefulSetOf(pod),
-		Last:        pod.Annotations[v1alpha1.LastAddressAnnotation],
+		Key:          PodKey(pod.Namespace, pod.Name),
+		UID:          pod.UID,
+		Created:      pod.CreationTimestamp.Unix(),
+		Asks:         asks,
+		Request:      request,
+		Mistake:      findMisplacedRequest(pod),
+		NodeName:     pod.Spec.NodeName,
+		Leaving:      pod.DeletionTimestamp != nil,
+		StatefulSet:  statefulSetOf(pod),
+		IPv6Only:     hasOnlyIPv6(pod),
+		HasOwnGroups: PodHasOwnGroups(pod),
+		Last:         pod.Annotations[v1alpha1.LastAddressAnnotation],
 	}
 	if _, wantsAddress := claimant.Pool(); wantsAddress && pod.Spec.HostNetwork {
 		claimant.Mistake = invalidRequest("a pod on the host's network has no IP of its own to lead an address to; " +
 			"drop hostNetwork, or give its node an ExternalIP")
 	}
 	return claimant, true
+}
+
+func hasOnlyIPv6(pod *corev1.Pod) bool {
+	isIPv4 := func(ip corev1.PodIP) bool { return model.ParseIP(ip.IP).Is4() }
+	return len(pod.Status.PodIPs) > 0 && !slices.ContainsFunc(pod.Status.PodIPs, isIPv4)
+}
+
+// PodInterface marks a pod that has security groups, and so an interface, of its own. EKS adds it as a
+// resource limit when the pod is created, and as an annotation once the interface exists.
+const PodInterface = "vpc.amazonaws.com/pod-eni"
+
+// PodHasOwnGroups reports whether a pod has either of those marks.
+func PodHasOwnGroups(pod *corev1.Pod) bool {
+	asksForInterface := func(container corev1.Container) bool {
+		_, limited := container.Resources.Limits[PodInterface]
+		return limited
+	}
+	return metav1.HasAnnotation(pod.ObjectMeta, PodInterface) ||
+		slices.ContainsFunc(pod.Spec.Containers, asksForInterface)
 }
 
 // statefulSetOf returns the name of the StatefulSet that a pod is a replica of, or "".

@@ -11,14 +11,14 @@ import (
 	"github.com/mooring-eip/mooring/pkg/eip"
 )
 
-// tagUnmanaged keeps the VPC CNI from giving an interface's IPs to pods. The CNI reads
-// it only when the interface is attached.
-const tagUnmanaged = "node.k8s.amazonaws.com/no_manage"
-
 // provideSlots makes up for the slots that are missing. It first finishes setting up the
 // interfaces that exist, then gives them more IPs, and only then creates another.
 func (p *planner) provideSlots() {
-	missing, attaching := p.finishInterfaces(p.slots.missing)
+	wanted := p.slots.missing
+	if p.instance.AdmitsNewcomers {
+		wanted += p.slots.missingForNewcomers
+	}
+	missing, attaching := p.finishInterfaces(wanted)
 	if missing <= 0 || attaching {
 		return
 	}
@@ -119,7 +119,7 @@ func (p *planner) createInterface(facts *Facts, slots int32) {
 		return
 	}
 	tags := p.ownershipTags()
-	tags[tagUnmanaged] = "true"
+	tags[model.TagUnmanaged] = "true"
 	p.add(Operation{Action: CreateInterface, Group: group, Count: slots, Tags: tags})
 }
 

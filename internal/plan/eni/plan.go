@@ -18,6 +18,8 @@ type Instance struct {
 	Facts *Facts
 	// MayJoinGroup is true if the primary interface has been found fit to join another group.
 	MayJoinGroup bool
+	// AdmitsNewcomers is true if slots may be made for the addresses that have never served.
+	AdmitsNewcomers bool
 	// UnusedSince is carried over from the last plan.
 	UnusedSince map[string]time.Time
 	// OverQuota holds the keys of the operations that EC2 last refused for a quota of rules.

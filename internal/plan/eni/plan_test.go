@@ -60,7 +60,7 @@ func TestPlanInstance(t *testing.T) {
 	} {
 		snapshot := mt.Snapshot(c.objects, c.addresses)
 		snapshot.Network = c.network
-		instance := Instance{ID: mt.Instance(1), Node: "n1", Facts: &Facts{
+		instance := Instance{ID: mt.Instance(1), Node: "n1", AdmitsNewcomers: true, Facts: &Facts{
 			Instance: eip.Instance{Devices: map[int32]eip.InterfaceID{0: "eni-1", 1: "eni-cni"}},
 			Limits:   eip.Limits{Interfaces: 3, IPsPerInterface: 3},
 		}}
@@ -79,6 +79,28 @@ func TestPlanInstance(t *testing.T) {
 		}
 		if got := fmt.Sprint(actions, " ", mt.ReasonOf(later.Shortage)); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyNewcomersAreRefusedSlots(t *testing.T) {
+	hasServed := func(o *v1alpha1.ExternalIP) { o.Status.Served = &v1alpha1.Served{} }
+	hasServedInFormat1 := func(o *v1alpha1.ExternalIP) { o.Status.LastAssociation.AssociationID = "eipassoc-1" }
+	for name, c := range map[string]struct {
+		edit        mt.ObjectEdit
+		wantRefusal bool
+	}{
+		"a new address":               {mt.Secondary, true},
+		"one that has been told so":   {mt.NotPlacedFor(v1alpha1.ReasonCNIConflict), true},
+		"one that has served":         {hasServed, false},
+		"one that an old status says": {hasServedInFormat1, false},
+		"one on its way off a node":   {mt.PlacedOn(2), false},
+	} {
+		snapshot := mt.Snapshot(mt.Objects{mt.Object("a", mt.Having(1), mt.Secondary, mt.Wanting(1), c.edit)}, nil)
+		plan := PlanInstance(snapshot, Instance{ID: mt.Instance(1), Node: "n1"})
+		waits := AllotSlots(snapshot, mt.Instance(1), "n1").NewcomerWaits()
+		if waits != c.wantRefusal || plan.NeedsFacts == c.wantRefusal {
+			t.Errorf("%s: a newcomer waits: %v; the plan is %+v", name, waits, plan)
 		}
 	}
 }

@@ -18,8 +18,11 @@ type Slots struct {
 	// allotted holds, by name, the slot of each object that is placed on the instance, is
 	// on its way there, or has the instance's node as its standby.
 	allotted map[string]eip.Target
-	// missing counts the objects that want a slot and could not be allotted one.
-	missing int32
+	// missing counts the objects that want a slot and could not be allotted one. It leaves out
+	// the newcomers, which missingForNewcomers counts.
+	missing, missingForNewcomers int32
+	// hasRefusedNewcomer is true if a newcomer has been told that it may have no slot.
+	hasRefusedNewcomer bool
 	// standbys counts the slots that are allotted only in case of a failover.
 	standbys int
 }
@@ -67,17 +70,33 @@ func AllotSlots(snapshot model.Snapshot, instance eip.InstanceID, node string) S
 		case address != nil && slices.Contains(all, address.Association.Target):
 			// After a restore from a backup, the address is in its slot already.
 			s.allotted[object.Name] = address.Association.Target
+		case IsNewcomer(object) && model.PlacementBlocker(object) == model.CNIConflict:
+			s.hasRefusedNewcomer = true
 		case len(free) > 0:
 			s.allotted[object.Name] = free[0]
 			free = free[1:]
 			if object.Spec.NodeName != node {
 				s.standbys++
 			}
+		case IsNewcomer(object):
+			s.missingForNewcomers++
 		default:
 			s.missing++
 		}
 	}
 	return s
+}
+
+// IsNewcomer reports whether an address is on no node, and has never served its claim. Only such an
+// address is refused a slot for the sake of the cluster's network plugin.
+func IsNewcomer(object *v1alpha1.ExternalIP) bool {
+	isOnNode := object.Status.Placement != nil || object.Status.AssociationID != ""
+	return !isOnNode && !model.MayHaveServedClaim(object)
+}
+
+// NewcomerWaits reports whether a newcomer wants a slot, and has none.
+func (s Slots) NewcomerWaits() bool {
+	return s.missingForNewcomers > 0 || s.hasRefusedNewcomer
 }
 
 // Has reports whether the named object has been allotted a slot.
