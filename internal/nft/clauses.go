@@ -146,6 +146,8 @@ var (
 	First = tracking(expr.CtKeySTATUS, statusConfirmed, expr.CmpOpEq, 0)
 	// Undiverted matches a connection whose destination is not translated.
 	Undiverted = tracking(expr.CtKeySTATUS, statusDNAT, expr.CmpOpEq, 0)
+	// Diverted matches a connection whose destination is translated.
+	Diverted = tracking(expr.CtKeySTATUS, statusDNAT, expr.CmpOpNeq, 0)
 )
 
 // Mark is a value in some bits of a mark. The other bits are left to their owners.

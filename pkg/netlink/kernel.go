@@ -28,11 +28,15 @@ const (
 	markPriority      = 720
 
 	// numberMask is the bits of a mark that hold a dedicated interface's number.
-	// They are clear of the VPC CNI's, Cilium's, kube-proxy's and Calico's.
+	// They are clear of the VPC CNI's, kube-proxy's and Calico's. They are clear of Cilium's only
+	// while it has no cluster ID, which it keeps in the low byte.
 	numberMask = 0x3f
 
-	// ownName is the nftables table's name and the dedicated links' alias.
+	// ownName is the name of the Secondary addresses' nftables table, the dedicated links' alias,
+	// and the label of the IPs that Mooring gives those links.
 	ownName = "mooring"
+	// routedTable is the name of the nftables table for routed addresses.
+	routedTable = "mooring-routed"
 )
 
 // Kernel is the network state of one namespace. It must be used from a thread

@@ -21,9 +21,11 @@ func (k *Kernel) listLinks() (links, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing links: %w", err)
 	}
-	slices.SortFunc(found, func(a, b netlink.Link) int { return a.Attrs().Index - b.Attrs().Index })
+	slices.SortFunc(found, byIndex)
 	return found, nil
 }
+
+func byIndex(a, b netlink.Link) int { return a.Attrs().Index - b.Attrs().Index }
 
 // byMAC returns the first link that has the MAC address, or nil. A VLAN link shares its parent's
 // address, but always has a higher index.
@@ -39,121 +41,52 @@ func (l links) byMAC(mac net.HardwareAddr) netlink.Link {
 	return nil
 }
 
-// Link identifies a link. An index is not used twice until the node reboots.
-type Link struct {
-	Name  string
-	Index int
-}
-
-// Survey is the links that a node has at one moment.
-type Survey struct {
-	links links
-	// hostRoutes holds the index of the link that each route for a single IP leads to.
-	hostRoutes map[netip.Addr]int
-}
-
-// Survey looks at the node's links.
-func (k *Kernel) Survey() (Survey, error) {
-	found, err := k.listLinks()
-	if err != nil {
-		return Survey{}, err
-	}
-	routes, err := dump(func() ([]netlink.Route, error) { return k.handle.RouteList(nil, unix.AF_INET) })
-	if err != nil {
-		return Survey{}, fmt.Errorf("listing routes: %w", err)
-	}
-	survey := Survey{
-		links:      found,
-		hostRoutes: map[netip.Addr]int{},
-	}
-	for _, r := range routes {
-		destination := decodePrefix(r.Dst)
-		if destination.IsSingleIP() && r.Gw == nil {
-			survey.hostRoutes[destination.Addr()] = r.LinkIndex
-		}
-	}
-	return survey, nil
-}
-
-// Has reports whether a link has the MAC address.
-func (s Survey) Has(mac net.HardwareAddr) bool { return s.links.byMAC(mac) != nil }
-
-// LinkTo returns the link that the main table's route for that one IP leads to. The CNI makes such a
-// route for each pod.
-func (s Survey) LinkTo(ip netip.Addr) (link Link, found bool) {
-	for _, candidate := range s.links {
-		attrs := candidate.Attrs()
-		if attrs.Index == s.hostRoutes[ip] {
-			return Link{Name: attrs.Name, Index: attrs.Index}, true
-		}
-	}
-	return Link{}, false
-}
-
-// ownAddresses returns the /32 addresses of a dedicated link, which are Mooring's. Other programs give
-// an address its subnet's prefix length, and such addresses are left alone.
-func (k *Kernel) ownAddresses(link netlink.Link) (ips []netip.Addr, err error) {
-	found, err := dump(func() ([]netlink.Addr, error) { return k.handle.AddrList(link, unix.AF_INET) })
-	if err != nil {
-		return nil, fmt.Errorf("listing the addresses of %s: %w", link.Attrs().Name, err)
-	}
-	for _, address := range found {
-		prefix := decodePrefix(address.IPNet)
-		if prefix.IsSingleIP() {
-			ips = append(ips, prefix.Addr())
-		}
-	}
-	return ips, nil
-}
-
 // linkChanges holds the changes to links in three groups, which ApplySecondaries orders among the
 // changes to routing and filtering.
 type linkChanges struct {
-	// takeDown stops the links that have no address left.
-	takeDown []change
-	// setUp prepares the links that have addresses, and brings them up.
+	// withdraw removes the IPs that are not wanted, and stops the links that are no longer dedicated.
+	withdraw []change
+	// setUp prepares the dedicated links, and brings them up.
 	setUp []change
-	// cleanUp removes the IPs and aliases that are not wanted.
-	cleanUp []change
+	// giveUp removes the alias from the links that have been stopped.
+	giveUp []change
 }
 
-// planLinks gives each dedicated link its IPs and brings it up. A link that has no address left goes
-// back to how it was when it was plugged in.
-func (k *Kernel) planLinks(want Secondaries, present links) (linkChanges, error) {
+// planLinks gives each dedicated link its IPs and brings it up. A link that is no longer dedicated goes
+// back to how it was when it was plugged in. The recorded addresses are those that the kernel has now.
+func (k *Kernel) planLinks(want Secondaries, present links, recorded []Secondary) (linkChanges, error) {
 	var changes linkChanges
+	dedicated := want.dedicatedLinks(present)
 	for _, link := range present {
 		attrs := link.Attrs()
-		var wantIPs []netip.Addr
-		isFirstWithItsMAC := present.byMAC(attrs.HardwareAddr) == link
-		if isFirstWithItsMAC {
-			wantIPs = want.localIPs(attrs.HardwareAddr)
-		}
-		if len(wantIPs) == 0 && attrs.Alias != ownName {
+		isDedicated := slices.Contains(dedicated, link)
+		if !isDedicated && attrs.Alias != ownName {
 			continue
 		}
-		haveIPs, err := k.ownAddresses(link)
+		have, err := k.ipsOf(link, recorded)
 		if err != nil {
 			return linkChanges{}, err
 		}
 
-		for _, ip := range without(haveIPs, wantIPs) {
-			changes.cleanUp = append(changes.cleanUp, change{
+		wantIPs := localIPs(want.Addresses, attrs.HardwareAddr)
+		for _, ip := range without(have.own, wantIPs) {
+			changes.withdraw = append(changes.withdraw, change{
 				description: "removing " + ip.String(),
-				apply:       func() error { return k.handle.AddrDel(link, encodeAddress(ip)) },
+				apply:       func() error { return k.handle.AddrDel(link, encodeAddress(ip, "")) },
 				alreadyDone: unix.EADDRNOTAVAIL,
 			})
 		}
-		if len(wantIPs) > 0 {
-			setUp := k.planSetUp(link, without(wantIPs, haveIPs), present.byMAC(want.PrimaryMAC))
+		if isDedicated {
+			setUp := k.planSetUp(link, have.lacking(wantIPs), present.byMAC(want.PrimaryMAC))
 			changes.setUp = append(changes.setUp, setUp...)
 			continue
 		}
-		changes.takeDown = append(changes.takeDown, change{
+		changes.withdraw = append(changes.withdraw, change{
 			description: "taking down " + attrs.Name,
 			apply:       func() error { return k.handle.LinkSetDown(link) },
 			alreadyDone: unix.ENODEV,
 		})
-		changes.cleanUp = append(changes.cleanUp, change{
+		changes.giveUp = append(changes.giveUp, change{
 			description: "giving up " + attrs.Name,
 			apply:       func() error { return k.handle.LinkSetAlias(link, "") },
 			alreadyDone: unix.ENODEV,
@@ -161,13 +94,6 @@ func (k *Kernel) planLinks(want Secondaries, present links) (linkChanges, error)
 	}
 	return changes, nil
 }
-
-// without returns the IPs that are not excluded.
-func without(ips, excluded []netip.Addr) []netip.Addr {
-	return slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return slices.Contains(excluded, ip) })
-}
-
-func encodeAddress(ip netip.Addr) *netlink.Addr { return &netlink.Addr{IPNet: encodePrefix(host(ip))} }
 
 // planSetUp returns the changes that a dedicated link still needs. The primary link may be nil.
 func (k *Kernel) planSetUp(link netlink.Link, missingIPs []netip.Addr, primary netlink.Link) []change {
@@ -195,7 +121,7 @@ func (k *Kernel) planSetUp(link netlink.Link, missingIPs []netip.Addr, primary n
 	for _, ip := range missingIPs {
 		changes = append(changes, change{
 			description: "adding " + ip.String(),
-			apply:       func() error { return k.handle.AddrAdd(link, encodeAddress(ip)) },
+			apply:       func() error { return k.handle.AddrAdd(link, encodeAddress(ip, ownName)) },
 			alreadyDone: unix.EEXIST,
 		})
 	}

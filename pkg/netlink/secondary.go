@@ -17,8 +17,14 @@ type Secondaries struct {
 	// PrimaryMAC identifies the link whose MTU the dedicated ones get.
 	PrimaryMAC net.HardwareAddr
 	// VPC holds the VPC's ranges. A pod goes on reaching those from its own IP.
-	VPC       []netip.Prefix
+	VPC []netip.Prefix
+	// Internal holds more such ranges, for networks that are joined to the VPC and have public numbers.
+	Internal  []netip.Prefix
 	Addresses []Secondary
+	// Dedicated names dedicated interfaces that are attached, and need not name those of the addresses. The link
+	// of one that has no address stays up, with no IP, and admits nothing. A link that is down would make
+	// the EKS node monitoring agent report the node as broken.
+	Dedicated []net.HardwareAddr
 }
 
 // Secondary is an address on its own private IP of a dedicated interface.
@@ -86,7 +92,7 @@ var unroutable = []netip.Prefix{
 }
 
 // internalRanges returns the destinations that a pod reaches from its own IP, and not from its address.
-func (s Secondaries) internalRanges() prefixes { return slices.Concat(unroutable, s.VPC) }
+func (s Secondaries) internalRanges() prefixes { return slices.Concat(unroutable, s.VPC, s.Internal) }
 
 // interfaces returns each dedicated interface once, in the order of the addresses.
 func (s Secondaries) interfaces() (interfaces []Interface) {
@@ -99,10 +105,27 @@ func (s Secondaries) interfaces() (interfaces []Interface) {
 	return interfaces
 }
 
-// localIPs returns the IPs to give the link that has the MAC address, or nil if it is not dedicated.
-// The interface's primary IP is always among them, because a link with no IP receives nothing.
-func (s Secondaries) localIPs(mac net.HardwareAddr) (ips []netip.Addr) {
-	for _, address := range s.Addresses {
+// dedicatedLinks returns the links of all dedicated interfaces, with or without an address.
+func (s Secondaries) dedicatedLinks(present links) (dedicated links) {
+	macs := slices.Clone(s.Dedicated)
+	for _, i := range s.interfaces() {
+		macs = append(macs, i.MAC)
+	}
+	for _, mac := range macs {
+		link := present.byMAC(mac)
+		// Filtering the primary link would cut the node off.
+		if link != nil && !slices.Equal(mac, s.PrimaryMAC) && !slices.Contains(dedicated, link) {
+			dedicated = append(dedicated, link)
+		}
+	}
+	slices.SortFunc(dedicated, byIndex)
+	return dedicated
+}
+
+// localIPs returns the IPs that the addresses need on the link that has the MAC address. If there are any,
+// the interface's primary IP is among them, because a link with no IP receives nothing.
+func localIPs(addresses []Secondary, mac net.HardwareAddr) (ips []netip.Addr) {
+	for _, address := range addresses {
 		if !slices.Equal(address.Interface.MAC, mac) {
 			continue
 		}
@@ -187,24 +210,29 @@ func (k *Kernel) ApplySecondaries(want Secondaries) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	linkChanges, err := k.planLinks(want, present)
+	table := want.table(present)
+	chains := slices.Collect(maps.Keys(table))
+	if len(table) == 0 {
+		chains = []string{recordsChain}
+	}
+	outline, nftErr := nft.Read(ownName, chains...)
+	recorded := recordsIn(outline)
+	linkChanges, err := k.planLinks(want, present, recorded)
 	if err != nil {
 		return false, err
 	}
 
-	table := want.table(present)
-	outline, err := nft.Read(ownName, slices.Collect(maps.Keys(table))...)
-	// A node that never had a Secondary address need not have nftables, so the error does not count there.
-	hasLeftovers := len(found.rules) > 0 || len(linkChanges.cleanUp) > 0 || outline != nil
-	if len(want.Addresses) == 0 && !hasLeftovers {
+	// A node that never had a dedicated link need not have nftables, so the error does not count there.
+	hasLeftovers := len(found.rules) > 0 || len(linkChanges.giveUp) > 0 || outline != nil
+	if len(table) == 0 && !hasLeftovers {
 		return applyAll(found.prune(nil, nil))
 	}
-	if err != nil {
-		return false, err
+	if nftErr != nil {
+		return false, nftErr
 	}
 	var replaceTable []change
 	if !table.Matches(outline) {
-		k.formerAddresses = append(k.formerAddresses, recordsIn(outline)...)
+		k.formerAddresses = append(k.formerAddresses, recorded...)
 		replaceTable = append(replaceTable, change{
 			description: "setting nftables",
 			apply:       func() error { return nft.Replace(ownName, table) },
@@ -213,10 +241,10 @@ func (k *Kernel) ApplySecondaries(want Secondaries) (changed bool, err error) {
 
 	// The rules and the unreachable routes come before the table, so that a mark leads somewhere as soon
 	// as it is set. A link goes down before the table changes, or up after it, so that it is never up
-	// without its filter.
+	// without its filter. An IP goes before the record that says whose it is.
 	routing := want.routing(present)
 	changed, err = applyAll(slices.Concat(
-		linkChanges.takeDown,
+		linkChanges.withdraw,
 		found.addRoutes(routing.unreachableRoutes),
 		found.addRules(routing.rules),
 		replaceTable,
@@ -236,7 +264,7 @@ func (k *Kernel) ApplySecondaries(want Secondaries) (changed bool, err error) {
 		return changed, err
 	}
 	routes := slices.Concat(routing.unreachableRoutes, routing.defaultRoutes)
-	pruned, err := applyAll(slices.Concat(found.prune(routes, routing.rules), linkChanges.cleanUp))
+	pruned, err := applyAll(slices.Concat(found.prune(routes, routing.rules), linkChanges.giveUp))
 	return changed || pruned, err
 }
 

@@ -94,7 +94,7 @@ func TestWhatIsStoredForSecondaries(t *testing.T) {
 		"rule 00700 from <nil> mark 0x2 suppress -1 table 7102 protocol 109",
 		"table 7102 route 0.0.0.0/0 via 10.0.1.1 ",
 		"table 7102 route 0.0.0.0/0 via <nil> link 0 metric 1",
-		`link ens6 alias "mooring" up true [10.0.1.20/32 ens6 10.0.2.2/32 ens6]`,
+		`link ens6 alias "mooring" up true [10.0.1.20/32 mooring 10.0.2.2/32 mooring]`,
 		"203.0.113.1 10.0.2.1 02:00:00:00:00:02 10.0.1.20 2 pod 10.0.3.1 101 open-",
 		"203.0.113.2 10.0.2.2 02:00:00:00:00:02 10.0.1.20 2 node - 0 open-",
 		" 2 service - 0 ", " 2 nobody - 0 ",
@@ -121,4 +121,37 @@ func TestLargeRuleSet(t *testing.T) {
 		addresses = append(addresses, secondary(n+2, netlink.ToPod, 2))
 	}
 	apply(addresses...)
+}
+
+func TestOnlyMooringsOwnIPsAreRemoved(t *testing.T) {
+	node, apply := startDedicated(t)
+	forNode, forPod := secondary(1, netlink.ToNode, 0), secondary(2, netlink.ToPod, 0)
+	// Format 1 gave its IPs no label.
+	node.AddAddress("ens6", netns.Host(dedicated.PrimaryIP))
+	node.AddAddress("ens6", netns.Host(forNode.PrivateIP))
+	apply(forNode, forPod)
+	node.AddAddress("ens6", netns.Host(forPod.PrivateIP))
+
+	apply(forPod)
+	if state, want := node.State(), "up true [10.0.1.20/32 ens6 10.0.2.2/32 ens6]"; !strings.Contains(state, want) {
+		t.Errorf("no %q in:\n%s", want, state)
+	}
+	apply()
+	if state, want := node.State(), "up false [10.0.2.2/32 ens6]"; !strings.Contains(state, want) {
+		t.Errorf("no %q in:\n%s", want, state)
+	}
+}
+
+func TestPrimaryLinkIsNeverTakenForADedicatedOne(t *testing.T) {
+	node, kernel := start(t)
+	before := node.State()
+
+	err := node.Do(func() error {
+		_, err := kernel.ApplySecondaries(netlink.Secondaries{PrimaryMAC: primary.MAC, Dedicated: []net.HardwareAddr{primary.MAC}})
+		return err
+	})
+
+	if after := node.State(); err != nil || after != before {
+		t.Errorf("with the error %v, before:\n%s\nafter:\n%s", err, before, after)
+	}
 }

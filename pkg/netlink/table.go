@@ -1,6 +1,12 @@
 package netlink
 
-import "github.com/mooring-eip/mooring/internal/nft"
+import (
+	"maps"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/mooring-eip/mooring/internal/nft"
+)
 
 // The chains' priorities. Connection tracking is at -200, kube-proxy's DNAT at
 // -100, and the CNI's marking at -90 and its SNAT at 100.
@@ -39,19 +45,34 @@ const (
 // its mark. Each of its packets that is on its way out gets the same mark, and
 // with it the interface's routing table.
 func (s Secondaries) table(present links) nft.Table {
-	if len(s.Addresses) == 0 {
+	dedicated := s.dedicatedLinks(present)
+	if len(s.Addresses) == 0 && len(dedicated) == 0 {
 		return nil
 	}
 	t := nft.Table{
 		admitChain:   {Hook: nft.Prerouting, Priority: admitPriority},
+		recordsChain: {},
+	}
+	if len(s.Addresses) > 0 {
+		s.addAddressRules(t, present)
+	}
+	for _, link := range dedicated {
+		// What no opening has admitted is dropped.
+		t[admitChain].Add(indexOf(link).In(), nft.Drop)
+	}
+	return t
+}
+
+// addAddressRules adds all that the addresses need.
+func (s Secondaries) addAddressRules(t nft.Table, present links) {
+	maps.Copy(t, nft.Table{
 		dnatChain:    {Hook: nft.PreroutingNAT, Priority: dnatPriority},
 		markingChain: {Hook: nft.Prerouting, Priority: markingPriority},
 		outputChain:  {Hook: nft.Reroute},
 		forwardChain: {Hook: nft.Forward},
 		snatChain:    {Hook: nft.PostroutingNAT, Priority: snatPriority},
 		podsChain:    {},
-		recordsChain: {},
-	}
+	})
 
 	// Each step appends to the chains, so the order of the steps is the order of the rules.
 	for _, i := range s.interfaces() {
@@ -69,12 +90,11 @@ func (s Secondaries) table(present links) nft.Table {
 	}
 	for _, i := range s.interfaces() {
 		i.addPacketMarks(t)
-		if link, exists := i.linkIn(present); exists {
-			// What no opening has admitted is dropped.
-			t[admitChain].Add(link.In(), nft.Drop)
-		}
 	}
-	return t
+}
+
+func indexOf(link netlink.Link) nft.Link {
+	return nft.Link(link.Attrs().Index) //nolint:gosec // The kernel's field has 32 bits.
 }
 
 func (i Interface) linkIn(present links) (link nft.Link, exists bool) {
@@ -82,7 +102,7 @@ func (i Interface) linkIn(present links) (link nft.Link, exists bool) {
 	if found == nil {
 		return 0, false
 	}
-	return nft.Link(found.Attrs().Index), true //nolint:gosec // The kernel's field has 32 bits.
+	return indexOf(found), true
 }
 
 // addArrivalRules admits the known connections on a dedicated link, and marks the new ones.
