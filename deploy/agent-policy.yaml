@@ -61,9 +61,9 @@ spec:
     - expression: >-
         object.spec == oldObject.spec && object.metadata.?labels == oldObject.metadata.?labels &&
         !has(object.metadata.finalizers) && !has(object.metadata.ownerReferences) &&
-        variables.after.all(key, key in ["mooring.dev/notice", "mooring.dev/stopped", "mooring.dev/checked"] ||
+        variables.after.all(key, key in ["mooring.dev/notice", "mooring.dev/stopped", "mooring.dev/checked", "mooring.dev/warnings"] ||
           variables.before[?key] == variables.after[?key]) &&
-        variables.before.all(key, key in variables.after || !(key in ["mooring.dev/probed", "mooring.dev/probe-blocked", "mooring.dev/unfit", "mooring.dev/unfit-because", "mooring.dev/border-group"]) &&
+        variables.before.all(key, key in variables.after || !(key in ["mooring.dev/probed", "mooring.dev/probe-blocked", "mooring.dev/unfit", "mooring.dev/unfit-because", "mooring.dev/border-group", "mooring.dev/interfaces", "mooring.dev/routed"]) &&
           variables.before[key] != "Terminated")
       message: an agent may write only its own annotations of a lease
       reason: Forbidden

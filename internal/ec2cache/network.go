@@ -40,8 +40,9 @@ type Network struct {
 
 	interfaces resourceStore[eip.InterfaceID, eip.Interface]
 	groups     resourceStore[eip.GroupID, eip.Group]
-	// view is built again after each change to the stores.
-	view model.NetworkView
+	// view and attachments are built again after each change to the stores.
+	view        model.NetworkView
+	attachments attachments
 }
 
 func newNetwork(ec2 networkReader, vpcs *knownVPCs, options Options) *Network {
@@ -90,6 +91,7 @@ func (n *Network) fetch(ctx context.Context) (mergeFunc, error) {
 		now := time.Now()
 		groupsChanged := n.groups.merge(listedGroups, now)
 		interfacesChanged := n.interfaces.merge(listedInterfaces, now)
+		n.attachments.listed = true
 		n.rebuildView()
 		return groupsChanged || interfacesChanged
 	}, nil
@@ -108,6 +110,7 @@ func (n *Network) rebuildView() {
 		Interfaces: n.interfaces.values(),
 		Groups:     n.groups.values(),
 	}
+	n.attachments.update(n.view.Interfaces)
 }
 
 // run lists the network until ctx ends.

@@ -92,8 +92,9 @@ func addControllers(mgr onDutyManager, cfg Config, s *shared, handover *handover
 			Log:              cfg.Log,
 		},
 		&nodehealth.Reconciler{
-			Client: s.client,
-			Leases: s.agentLeases,
+			Client:  s.client,
+			Leases:  s.agentLeases,
+			Network: s.ec2Cache.Network,
 		},
 		&serviceimport.Reconciler{
 			Client:    s.client,

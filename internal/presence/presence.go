@@ -2,10 +2,12 @@
 // do so in the annotations of a Lease, of which each instance has one. Nobody renews the lease, so it
 // costs no write while all is well.
 //
-// Start reading at State. Read decodes one from a lease, and Diff makes the patch that changes it.
+// Start reading at State. Read decodes one from a lease, and Diff makes the patch that changes it. A lease also
+// holds a Briefing.
 package presence
 
 import (
+	"maps"
 	"time"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
@@ -31,6 +33,7 @@ const (
 	borderGroupKey  = "mooring.dev/border-group"
 	checkKey        = "mooring.dev/check"
 	checkedKey      = "mooring.dev/checked"
+	warningsKey     = "mooring.dev/warnings"
 	noticeKey       = "mooring.dev/notice"
 	stoppedKey      = "mooring.dev/stopped"
 )
@@ -87,6 +90,8 @@ type State struct {
 	Check string
 	// Checked is the agent's answer to Check: the nonce, followed by the problem if there is one.
 	Checked string
+	// Warnings goes with that answer. It has a line for each thing on the node that is in Mooring's way.
+	Warnings string
 
 	// Notice is AWS's warning that the instance is about to go, as the agent has read it from metadata.
 	Notice nodeinfo.Notice
@@ -95,8 +100,11 @@ type State struct {
 }
 
 // NewAnnotations returns the annotations of a new lease.
-func NewAnnotations() map[string]string {
-	return map[string]string{pingKey: RollCall}
+func NewAnnotations(briefing Briefing) map[string]string {
+	annotations := briefing.annotations()
+	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
+	annotations[pingKey] = RollCall
+	return annotations
 }
 
 // Read returns the state in a lease's annotations.
@@ -109,6 +117,7 @@ func Read(annotations map[string]string) State {
 		Notice:       nodeinfo.Notice(annotations[noticeKey]),
 		Check:        annotations[checkKey],
 		Checked:      annotations[checkedKey],
+		Warnings:     annotations[warningsKey],
 		Silent:       readTime(annotations[silentKey]),
 		SilentFor:    readDuration(annotations[silentForKey]),
 		Unfit:        readTime(annotations[unfitKey]),
@@ -128,6 +137,7 @@ func (s State) annotations() map[string]string {
 		noticeKey:       string(s.Notice),
 		checkKey:        s.Check,
 		checkedKey:      s.Checked,
+		warningsKey:     s.Warnings,
 		silentKey:       formatTime(s.Silent),
 		silentForKey:    formatDuration(s.SilentFor),
 		unfitKey:        formatTime(s.Unfit),
@@ -149,10 +159,13 @@ type Patch struct {
 // Diff returns the patch from one state to another. It names only the annotations that differ, so it
 // does not undo what the other side has written meanwhile.
 func Diff(from, to State) Patch {
+	return diff(from.annotations(), to.annotations())
+}
+
+func diff(before, after map[string]string) Patch {
 	var patch Patch
 	patch.Metadata.Annotations = map[string]*string{}
-	before := from.annotations()
-	for key, value := range to.annotations() {
+	for key, value := range after {
 		if value == before[key] {
 			continue
 		}

@@ -12,8 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/kube/lease"
 	"github.com/mooring-eip/mooring/internal/kube/requeue"
 	"github.com/mooring-eip/mooring/internal/kube/store"
@@ -25,11 +28,13 @@ import (
 
 const workers = 4
 
-// Reconciler keeps one agent's Lease for each node that can hold an address. An agent may not create its own.
+// Reconciler keeps one agent's Lease for each node that can hold an address, with the agent's briefing in it. An
+// agent may not create its own.
 type Reconciler struct {
 	// Client reads the cache, and writes.
-	Client client.Client
-	Leases lease.Client
+	Client  client.Client
+	Leases  lease.Client
+	Network Network
 
 	unfitMarks stopwatch.Set[unfitMark]
 }
@@ -46,6 +51,10 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 		For(&coordinationv1.Lease{}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.requestsForNode),
 			builder.WithPredicates(store.NodeChanged)).
+		Watches(&v1alpha1.ExternalIPPool{}, handler.EnqueueRequestsFromMapFunc(r.requestsForPool),
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.ExternalIP{}, handler.Funcs{DeleteFunc: r.onAddressDeleted}).
+		WatchesRawSource(source.Func(r.watchNetwork)).
 		WithOptions(requeue.Options(workers)).
 		Complete(r)
 }
@@ -85,6 +94,10 @@ func (r *Reconciler) reconcile(ctx context.Context, key client.ObjectKey) (reque
 	case wanted && exists && ptr.Deref(current.Spec.HolderIdentity, "") != node.Name:
 		return 0, r.rename(ctx, current, node.Name)
 	case wanted && exists:
+		briefed, err := r.brief(ctx, current)
+		if briefed || err != nil {
+			return 0, err // The write causes another reconcile.
+		}
 		return r.expireUnfitMark(ctx, current)
 	case wanted:
 		return 0, r.create(ctx, key, node.Name)
@@ -97,12 +110,16 @@ func (r *Reconciler) reconcile(ctx context.Context, key client.ObjectKey) (reque
 
 // create makes a Lease with a roll call in it. That shows which nodes have no agent before any is given an address.
 func (r *Reconciler) create(ctx context.Context, key client.ObjectKey, node string) error {
+	briefing, err := r.briefingFor(ctx, lease.InstanceOf(key.Name), presence.Briefing{})
+	if err != nil {
+		return err
+	}
 	return r.Client.Create(ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   key.Namespace,
 			Name:        key.Name,
 			Labels:      map[string]string{presence.Label: "true"},
-			Annotations: presence.NewAnnotations(),
+			Annotations: presence.NewAnnotations(briefing),
 		},
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: &node},
 	})

@@ -19,7 +19,7 @@ import (
 const leaseName = "mooring/agent-i-1"
 
 func newReconciler(c *kubetest.Cluster) *Reconciler {
-	return &Reconciler{Client: c.Client, Leases: c.Leases()}
+	return &Reconciler{Client: c.Client, Leases: c.Leases(), Network: fakeNetwork{}}
 }
 
 // newLease returns the Lease of instance i-1.

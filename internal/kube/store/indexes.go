@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -46,6 +47,8 @@ const (
 	IndexNode = "node"
 	// IndexClaim finds ExternalIPs by the string of their claim.Key.
 	IndexClaim = "claim"
+	// IndexRouted finds the routed ExternalIPs by "true".
+	IndexRouted = "routed"
 	// IndexInstance finds Nodes by their instance's ID.
 	IndexInstance = "instance"
 	// IndexPublicIP finds Nodes by their address label.
@@ -74,6 +77,7 @@ func AddIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		addIndex(ctx, indexer, &discoveryv1.EndpointSlice{}, IndexSubject, subjectValues),
 		addIndex(ctx, indexer, &v1alpha1.ExternalIP{}, IndexNode, NodesOf),
 		addIndex(ctx, indexer, &v1alpha1.ExternalIP{}, IndexClaim, claimValues),
+		addIndex(ctx, indexer, &v1alpha1.ExternalIP{}, IndexRouted, routedValues),
 		addIndex(ctx, indexer, &corev1.Node{}, IndexInstance, instanceValues),
 		addIndex(ctx, indexer, &corev1.Node{}, IndexPublicIP, publicIPValues),
 	)
@@ -88,6 +92,10 @@ func addIndex[T client.Object](
 		}
 		return nil
 	})
+}
+
+func routedValues(object *v1alpha1.ExternalIP) []string {
+	return []string{strconv.FormatBool(object.Spec.Routed)}
 }
 
 // NodesOf returns the names of the nodes that an ExternalIP asks for, is on and is placed on.
