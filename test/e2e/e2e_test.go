@@ -25,8 +25,10 @@ func TestMain(m *testing.M) { os.Exit(lab.FullMain(m.Run)) }
 // join with the startup taint, and Mooring never has cluster DNS.
 func TestCluster(t *testing.T) {
 	l := lab.NewFull(t, lab.PublicAPI)
-	n1 := l.AddNode("n1", lab.StartupTaint)
-	n2 := l.AddNode("n2", lab.StartupTaint, lab.IPTablesProxy)
+	// The CNI keeps to one interface, or a node that gave up its address would get no public IP to reach the API with.
+	oneInterface := lab.CNISettings("WARM_IP_TARGET=2")
+	n1 := l.AddNode("n1", lab.StartupTaint, oneInterface)
+	n2 := l.AddNode("n2", lab.StartupTaint, oneInterface, lab.Proxy(lab.IPTables))
 	untouched := n1.Net.Routing()
 
 	t.Log("A labelled node gets an address from its own agent, and loses its taint")

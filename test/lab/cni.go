@@ -1,7 +1,7 @@
 package lab
 
 import (
-	"crypto/sha256"
+	"crypto/sha1" //nolint:gosec // The CNI names links by it.
 	"fmt"
 	"net/netip"
 	"slices"
@@ -16,18 +16,20 @@ import (
 	"github.com/mooring-eip/mooring/test/sim"
 )
 
-// This file stands in for the Amazon VPC CNI. Each node's pods have a range of the
-// VPC on its primary interface, as under prefix delegation.
+// This file stands in for the Amazon VPC CNI in the light lab. Each node's pods have a range of the VPC, as
+// under prefix delegation. Its lower half is on the primary interface. Its upper half is on a secondary
+// interface, which is attached when a pod first needs it.
 
 // The CNI's own numbers.
 const (
-	cniMark      = 0x80
-	cniMarkHook  = -90
-	cniSNATHook  = 100
-	toPodRule    = 512
-	cniMarkRule  = 1024
-	fromPodRule  = 1536
-	unmanagedTag = "node.k8s.amazonaws.com/no_manage"
+	cniMark       = 0x80
+	cniMangleHook = -150
+	cniMarkHook   = -90
+	cniSNATHook   = 100
+	toPodRule     = 512
+	cniMarkRule   = 1024
+	fromPodRule   = 1536
+	unmanagedTag  = "node.k8s.amazonaws.com/no_manage"
 )
 
 // ipamInterval stands for the 30 and 60 s of the CNI's own loops.
@@ -35,6 +37,11 @@ const ipamInterval = 500 * time.Millisecond
 
 func (n *Node) podRange() netip.Prefix {
 	return netip.MustParsePrefix(fmt.Sprintf("10.0.%d.0/24", 100+n.number))
+}
+
+// secondaryPodRange is the half of podRange that is on the secondary interface.
+func (n *Node) secondaryPodRange() netip.Prefix {
+	return netip.MustParsePrefix(fmt.Sprintf("10.0.%d.128/25", 100+n.number))
 }
 
 // InstallCNI starts the CNI, unless it runs. A node's first pod does that too.
@@ -58,8 +65,12 @@ func (n *Node) InstallCNI() {
 	mark, leaving := nft.Mark{Value: cniMark, Mask: cniMark}, nft.Destination.NotIn(sim.VPCRange)
 	local := netip.PrefixFrom(loopback, 8).Masked()
 	must(l.t, replaceTable(n.Net, "aws-cni", nft.Table{
+		// So is what calls one of the primary link's own IPs, as for a NodePort.
+		"primary": {Hook: nft.Prerouting, Priority: cniMangleHook, Rules: []nft.Rule{
+			nft.NewRule(nft.InBy("eth0"), nft.Destination.Is(n.Primary().PrivateIP), mark.SetOnConnection()),
+		}},
 		"mark": {Hook: nft.Prerouting, Priority: cniMarkHook, Rules: []nft.Rule{
-			nft.NewRule(nft.Source.In(n.podRange()), leaving, mark.SetOnConnection()),
+			nft.NewRule(nft.First, nft.Source.In(n.podRange()), leaving, mark.SetOnConnection()),
 			nft.NewRule(mark.OnConnection(), mark.SetOnPacket()),
 		}},
 		"snat": {Hook: nft.PostroutingNAT, Priority: cniSNATHook, Rules: []nft.Rule{
@@ -90,7 +101,48 @@ func (n *Node) RestartCNI() {
 			must(n.lab.t, n.Net.Netlink.RuleDel(&rule))
 		}
 	}
-	n.addRule(fromPodRule, func(r *netlink.Rule) { r.Src = netns.IPNet(n.podRange()) })
+	if n.podTable != 0 {
+		n.addRule(fromPodRule, func(r *netlink.Rule) { r.Src, r.Table = netns.IPNet(n.secondaryPodRange()), n.podTable })
+	}
+}
+
+// attachPodInterface gives the node its secondary interface for pods, unless it has that. The interface has a routing
+// table of its own, by which its pods' packets leave.
+func (n *Node) attachPodInterface() {
+	l := n.lab
+	l.t.Helper()
+	if n.podTable != 0 {
+		return
+	}
+	eni := l.Cloud.AddInterface(n.Instance.ID, 0, nil)
+	var link netlink.Link
+	l.Eventually(func() error {
+		link = n.linkOf(eni)
+		return Expect(link != nil && l.ports.delivers(eni), "interface %s is not plugged in", eni.ID)
+	})
+	n.podTable = link.Attrs().Index + 1
+
+	l.Check(
+		n.Net.Netlink.LinkSetUp(link),
+		n.Net.Netlink.AddrAdd(link, &netlink.Addr{IPNet: netns.IPNet(netns.Host(eni.PrivateIP))}),
+		n.Net.Netlink.RouteAdd(&netlink.Route{
+			Table: n.podTable, Dst: netns.IPNet(netns.Everywhere), Gw: eni.Subnet.Gateway().AsSlice(), LinkIndex: link.Attrs().Index, Flags: unix.RTNH_F_ONLINK,
+		}),
+	)
+	l.vpc.AddRoute(n.secondaryPodRange(), portOf(eni), eni.PrivateIP, 0)
+	n.RestartCNI()
+}
+
+// OnSecondaryInterface gives the node's next pod an IP of a secondary interface.
+func (n *Node) OnSecondaryInterface() PodOption {
+	ip := n.nextPodIP().As4()
+	ip[3] += 128
+	return WithIP(netip.AddrFrom4(ip))
+}
+
+// vethName returns what the CNI calls the node's end of a pod's link. The pod is given as <namespace>.<name>.
+func vethName(pod string) string {
+	return fmt.Sprintf("eni%x", sha1.Sum([]byte(pod)))[:len("eni")+11] //nolint:gosec // It is only a name.
 }
 
 // manageInterfaces adopts each interface that lacks the tag when it is first seen.
@@ -117,8 +169,11 @@ func (n *Node) manageInterfaces(managed map[string]bool) {
 func (n *Node) wirePod(name string, ip netip.Addr) (pod *netns.Namespace, link string) {
 	n.lab.t.Helper()
 	n.InstallCNI()
+	if n.secondaryPodRange().Contains(ip) {
+		n.attachPodInterface()
+	}
 	n.links++
-	pod, link = netns.New(n.lab.t), fmt.Sprintf("eni%.5x", sha256.Sum256([]byte(name)))
+	pod, link = netns.New(n.lab.t), vethName(name)
 	gateway := n.podRange().Addr().Next()
 	netns.Connect(netns.End{In: pod, Name: "eth0", Address: netns.Host(ip)}, netns.End{In: n.Net, Name: link, Address: netns.Host(gateway)})
 	pod.AddRoute(netns.Everywhere, "eth0", gateway, 0)

@@ -47,6 +47,30 @@ func (l *Lab) OwnGroups() []sim.Group {
 	return slices.DeleteFunc(l.Cloud.Groups(), func(group sim.Group) bool { return group.Tags[clusterTag] == "" })
 }
 
+// linkOf returns the node's link to an interface, or nil.
+func (n *Node) linkOf(eni sim.Interface) netlink.Link {
+	n.lab.t.Helper()
+	links, err := n.Net.Netlink.LinkList()
+	must(n.lab.t, err)
+	for _, link := range links {
+		if slices.Equal(link.Attrs().HardwareAddr, eni.MAC) {
+			return link
+		}
+	}
+	return nil
+}
+
+// DedicatedLinks returns the node's links to the interfaces that Mooring has made.
+func (n *Node) DedicatedLinks() (links []netlink.Link) {
+	n.lab.t.Helper()
+	for _, eni := range n.lab.OwnInterfaces() {
+		if link := n.linkOf(eni); link != nil {
+			links = append(links, link)
+		}
+	}
+	return links
+}
+
 // HasMade checks how many interfaces, secondary IPs and groups of Mooring's there are.
 func (l *Lab) HasMade(interfaces, ips, groups int) error {
 	own, count := l.OwnInterfaces(), 0

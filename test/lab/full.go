@@ -23,7 +23,7 @@ var cniDirectories = []string{"/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"
 
 func cniDirectory() string {
 	for _, dir := range cniDirectories {
-		if _, err := os.Stat(filepath.Join(dir, "ptp")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "portmap")); err == nil {
 			return dir
 		}
 	}
@@ -51,7 +51,7 @@ func hostState() string {
 	}
 	for _, pattern := range []string{
 		"/sys/fs/cgroup/mooring*", "/sys/fs/cgroup/*/mooring*", "/sys/fs/cgroup/k8s.io", "/sys/fs/cgroup/*/k8s.io",
-		"/var/lib/kubelet", "/var/lib/cni", "/var/log/pods", "/run/containerd", "/run/netns/cni-*",
+		"/var/lib/kubelet", "/var/lib/cni", "/var/log/pods", "/var/log/ipamd.log", "/run/aws-node", "/run/containerd", "/run/netns/cni-*",
 	} {
 		found, _ := filepath.Glob(pattern)
 		fmt.Fprintln(&state, pattern, found)
@@ -75,17 +75,21 @@ func prepareFull() ([]*os.File, error) {
 	if err := tools.Get(ctx, tools.Full); err != nil {
 		return nil, err
 	}
-	// Built here first, where modules can be fetched.
+	// These are built here, where modules can be fetched.
+	if err := tools.Build(ctx, "cni"); err != nil {
+		return nil, err
+	}
 	return nil, tools.Make(ctx, "dist", "ARCHES="+runtime.GOARCH, "DIST=.cache/dist")
 }
 
 var errNotRoot = errors.New("the full lab needs root")
 
 // NewFull starts a full lab, with no node and no Mooring yet: a User installs that.
-// Nodes run kubelet, containerd and kube-proxy. There is no cluster DNS.
+// Nodes run kubelet, containerd, kube-proxy and the Amazon VPC CNI. There is no cluster DNS.
 func NewFull(t T, with ...Option) *Lab {
 	t.Helper()
 	l := start(t, startControlPlane(t, true), append(with, func(o *options) { o.full = true }))
+	l.admitCNI()
 	l.startResolver()
 	l.startRegistry()
 

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mooring-eip/mooring/test/lab/netns"
+	"github.com/mooring-eip/mooring/test/sim"
 )
 
 //go:embed nodefiles
@@ -33,24 +34,25 @@ var hostSysctls = []string{
 type nodeSettings struct {
 	Node                                  *corev1.Node
 	Dir, Kubeconfig, CNIDir, SandboxImage string
-	ProxyMode                             string
-	PrivateIP, Resolver                   netip.Addr
+	ProxyMode                             ProxyMode
+	PrivateIP, Resolver, EC2, Metadata    netip.Addr
+	CNICaller                             sim.Caller
 	Registry                              netip.AddrPort
-	PodRange                              netip.Prefix
 	Sysctls                               []string
 }
 
-func (n *Node) startKubelet(object *corev1.Node, proxyMode string) {
+func (n *Node) startKubelet(o *nodeOptions) {
 	l := n.lab
 	l.t.Helper()
-	n.InstallCNI()
-
 	home := fmt.Sprintf("node%d", n.number)
+	n.dir = filepath.Join(l.dir, home)
 	settings := nodeSettings{
-		Node: object, ProxyMode: proxyMode, Dir: filepath.Join(l.dir, home), CNIDir: cniDirectory(), SandboxImage: BusyboxImage,
+		Node: &o.object, ProxyMode: o.proxyMode, Dir: n.dir, CNIDir: cniDirectory(), SandboxImage: BusyboxImage,
 		Kubeconfig: l.write(filepath.Join(home, "kubeconfig"), l.AdminKubeconfig(apiAddress(l.apiIPForNodes()))),
-		PrivateIP:  n.Primary().PrivateIP, Resolver: resolverIP, Registry: registryAddress, PodRange: n.podRange(), Sysctls: hostSysctls,
+		PrivateIP:  n.Primary().PrivateIP, Resolver: resolverIP, EC2: l.ec2IPForNodes(), Metadata: metadataIP, CNICaller: CNI,
+		Registry: registryAddress, Sysctls: hostSysctls,
 	}
+	n.prepareForCNI(o.cniSettings)
 	files, err := template.ParseFS(nodeFiles, "nodefiles/*")
 	must(l.t, err)
 	for _, file := range files.Templates() {
@@ -69,11 +71,13 @@ func (n *Node) startKubelet(object *corev1.Node, proxyMode string) {
 		_, err := l.TryKubectl("", "wait", "--for=condition=Ready", "--timeout=10s", "node", n.Name)
 		return err
 	})
+	n.waitForCNI()
 }
 
 func (l *Lab) printPodLogs(dir string) {
-	logs, _ := filepath.Glob(filepath.Join(dir, "log", "pods", "*", "*", "*.log"))
-	for _, path := range logs {
+	podLogs, _ := filepath.Glob(filepath.Join(dir, "log", "pods", "*", "*", "*.log"))
+	cniLogs, _ := filepath.Glob(filepath.Join(dir, "log", "*.log"))
+	for _, path := range slices.Concat(podLogs, cniLogs) {
 		if content, err := os.ReadFile(path); err == nil && l.t.Failed() {
 			l.t.Logf("%s ends:\n%s", strings.TrimPrefix(path, l.dir), tail(string(content), logTail))
 		}

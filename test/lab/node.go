@@ -1,10 +1,10 @@
 package lab
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 
 	"github.com/vishvananda/netlink"
 	corev1 "k8s.io/api/core/v1"
@@ -27,10 +27,16 @@ type Node struct {
 
 	lab *Lab
 	// hostname is what the node's servers answer with. It stays when the node is renamed.
-	hostname  string
-	number    uint16
-	hasCNI    bool
-	links     int
+	hostname string
+	number   uint16
+	hasCNI   bool
+	// podTable is the routing table of the secondary interface for pods, or 0 while there is none.
+	podTable int
+	links    int
+	// proxyMode is what a light lab's stand-in for kube-proxy says that it runs in.
+	proxyMode atomic.Pointer[ProxyMode]
+	// dir holds a full lab node's files.
+	dir       string
 	processes []*Process
 	// backend and stopProxy are nil unless the node serves Services.
 	backend   *Pod
@@ -41,7 +47,8 @@ type nodeOptions struct {
 	instance            sim.InstanceSpec
 	object              corev1.Node
 	secondDefault       bool
-	proxyMode           string
+	proxyMode           ProxyMode
+	cniSettings         []string
 	noProviderID        bool
 	withoutZone         bool
 	noAgent, noRegister bool
@@ -107,8 +114,13 @@ func Pending(o *nodeOptions) { o.instance.Pending = true }
 // Managed launches an instance that AWS runs.
 func Managed(o *nodeOptions) { o.instance.Managed = true }
 
-// IPTablesProxy runs a full lab node's kube-proxy in iptables mode, not nftables.
-func IPTablesProxy(o *nodeOptions) { o.proxyMode = "iptables" }
+// Proxy sets the mode of the node's kube-proxy, which is NFTables by default.
+func Proxy(mode ProxyMode) NodeOption { return func(o *nodeOptions) { o.proxyMode = mode } }
+
+// CNISettings sets variables of a full lab node's VPC CNI, each as NAME=value.
+func CNISettings(settings ...string) NodeOption {
+	return func(o *nodeOptions) { o.cniSettings = settings }
+}
 
 // WithoutZone gives the Node a provider ID that names only its instance.
 func WithoutZone(o *nodeOptions) { o.withoutZone = true }
@@ -130,7 +142,10 @@ func (l *Lab) AddOutsider(name string) *Node {
 // AddNode launches an instance, starts its agent and registers it.
 func (l *Lab) AddNode(name string, with ...NodeOption) *Node {
 	l.t.Helper()
-	o := nodeOptions{object: corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux"}}}}
+	o := nodeOptions{
+		object:    corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux"}}},
+		proxyMode: NFTables,
+	}
 	for _, option := range with {
 		option(&o)
 	}
@@ -150,8 +165,9 @@ func (l *Lab) AddNode(name string, with ...NodeOption) *Node {
 	switch {
 	case o.noRegister:
 	case l.options.full:
-		n.startKubelet(&o.object, cmp.Or(o.proxyMode, "nftables"))
+		n.startKubelet(&o)
 	default:
+		n.serveProxyMode(o.proxyMode)
 		if !o.noAgent {
 			n.StartAgent(o.agent...).WaitForLog("instance metadata", 1)
 		}

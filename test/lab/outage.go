@@ -141,16 +141,10 @@ func (n *Node) StopInstance() (start func()) {
 // DownDedicatedLinks lowers the links of the interfaces that were attached after launch.
 func (n *Node) DownDedicatedLinks() {
 	n.lab.t.Helper()
-	links, err := n.Net.Netlink.LinkList()
-	must(n.lab.t, err)
-	for _, eni := range n.lab.OwnInterfaces() {
-		for _, link := range links {
-			if slices.Equal(link.Attrs().HardwareAddr, eni.MAC) {
-				// The interface may have been detached since the links were listed.
-				if err := n.Net.Netlink.LinkSetDown(link); !errors.Is(err, unix.ENODEV) {
-					must(n.lab.t, err)
-				}
-			}
+	for _, link := range n.DedicatedLinks() {
+		// The interface may have been detached since the links were listed.
+		if err := n.Net.Netlink.LinkSetDown(link); !errors.Is(err, unix.ENODEV) {
+			must(n.lab.t, err)
 		}
 	}
 }

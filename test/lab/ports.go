@@ -26,11 +26,16 @@ type ports struct {
 	// launched holds the interfaces that instances came with, and plugged the others.
 	launched map[string]bool
 	plugged  map[string]sim.Interface
-	last     []sim.Port
+	// delivered holds the IPs that are routed to each interface, but for those that an instance came with.
+	delivered map[string][]netip.Addr
+	last      []sim.Port
 }
 
 func newPorts(vpc *netns.Namespace) *ports {
-	return &ports{vpc: vpc, instances: map[sim.InstanceID]*netns.Namespace{}, launched: map[string]bool{}, plugged: map[string]sim.Interface{}}
+	return &ports{
+		vpc: vpc, instances: map[sim.InstanceID]*netns.Namespace{},
+		launched: map[string]bool{}, plugged: map[string]sim.Interface{}, delivered: map[string][]netip.Addr{},
+	}
 }
 
 // portOf names the VPC's end of an interface's cable.
@@ -76,11 +81,17 @@ func (p *ports) rewire(all []sim.Port) error {
 		if !slices.ContainsFunc(all, func(port sim.Port) bool { return port.ID == id && port.Attachment.ID == eni.Attachment.ID }) {
 			errs = append(errs, p.vpc.Netlink.LinkDel(p.vpc.Link(portOf(eni))))
 			delete(p.plugged, id)
+			delete(p.delivered, id)
 		}
 	}
 	for _, port := range all {
-		if in := p.instances[port.Attachment.Instance]; in != nil && !p.launched[port.ID] {
-			errs = append(errs, p.hotPlug(port.Interface, in))
+		switch in := p.instances[port.Attachment.Instance]; {
+		case in == nil:
+		case p.launched[port.ID]:
+			errs = append(errs, p.deliver(port.Interface, port.SecondaryIPs))
+		default:
+			p.hotPlug(port.Interface, in)
+			errs = append(errs, p.deliver(port.Interface, port.IPs()))
 		}
 	}
 	return errors.Join(errs...)
@@ -88,30 +99,47 @@ func (p *ports) rewire(all []sim.Port) error {
 
 // hotPlug leaves the new link down, with no address and a strict reverse path
 // filter, as EKS's images do.
-func (p *ports) hotPlug(eni sim.Interface, in *netns.Namespace) error {
-	before, plugged := p.plugged[eni.ID]
-	if p.plugged[eni.ID] = eni; !plugged {
-		link := fmt.Sprint("eth", eni.Attachment.Device)
-		p.plug(eni, netns.End{In: in, Name: link})
-		in.Sysctl("ipv4/conf/"+link+"/rp_filter", "1")
+func (p *ports) hotPlug(eni sim.Interface, in *netns.Namespace) {
+	if _, plugged := p.plugged[eni.ID]; plugged {
+		return
 	}
+	p.plugged[eni.ID] = eni
+	link := fmt.Sprint("eth", eni.Attachment.Device)
+	p.plug(eni, netns.End{In: in, Name: link})
+	in.Sysctl("ipv4/conf/"+link+"/rp_filter", "1")
+}
 
-	// The VPC knows where each IP is, and never asks by ARP.
+// deliver routes some IPs to an interface, in place of those that it had. The VPC knows where each IP is,
+// and never asks by ARP.
+func (p *ports) deliver(eni sim.Interface, ips []netip.Addr) error {
+	before := p.delivered[eni.ID]
+	if slices.Equal(before, ips) {
+		return nil
+	}
+	p.delivered[eni.ID] = ips
+
 	index := p.vpc.Link(portOf(eni)).Attrs().Index
 	route := func(ip netip.Addr) *netlink.Route {
 		return &netlink.Route{Dst: netns.IPNet(netns.Host(ip)), LinkIndex: index, Scope: netlink.SCOPE_LINK}
 	}
 	var errs []error
-	for _, ip := range eni.IPs() {
+	for _, ip := range ips {
 		errs = append(errs, p.vpc.Netlink.RouteReplace(route(ip)),
 			p.vpc.Netlink.NeighSet(&netlink.Neigh{LinkIndex: index, State: netlink.NUD_PERMANENT, IP: ip.AsSlice(), HardwareAddr: eni.MAC}))
 	}
-	for _, ip := range before.SecondaryIPs {
-		if !slices.Contains(eni.SecondaryIPs, ip) {
+	for _, ip := range before {
+		if !slices.Contains(ips, ip) {
 			errs = append(errs, p.vpc.Netlink.RouteDel(route(ip)))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// delivers reports whether an interface that was attached after launch is plugged in and has its routes.
+func (p *ports) delivers(eni sim.Interface) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.delivered[eni.ID]) > 0
 }
 
 var protocolNumbers = map[string]uint8{"tcp": unix.IPPROTO_TCP, "udp": unix.IPPROTO_UDP, "icmp": unix.IPPROTO_ICMP}

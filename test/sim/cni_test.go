@@ -48,5 +48,6 @@ func TestCallerWithARoleOfItsOwn(t *testing.T) {
 	out, err := api.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{SubnetIds: []string{sim.PublicSubnet.ID}})
 	expect(t, "what its policy allows", code(out, err), "")
 	expect(t, "the subnet's range", *out.Subnets[0].CidrBlock, sim.PublicSubnet.Range.String())
+	expect(t, "its free IPs", *out.Subnets[0].AvailableIpAddressCount, 251)
 	expect(t, "anything else", code(api.DescribeAddresses(t.Context(), nil)), "UnauthorizedOperation")
 }

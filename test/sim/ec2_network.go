@@ -138,18 +138,30 @@ type subnetItem struct {
 	VPCID string `xml:"vpcId"`
 	Range string `xml:"cidrBlock"`
 	Zone  string `xml:"availabilityZone"`
+	Free  int    `xml:"availableIpAddressCount"`
 }
 
 func subnetFields(subnet subnetItem, name string) ([]string, bool) {
 	return field(map[string]string{"subnet-id": subnet.ID, "vpc-id": subnet.VPCID, "availability-zone": subnet.Zone}, name)
 }
 
-func (*Cloud) describeSubnets(params url.Values) (reply, error) {
+// freeIPs leaves out the five IPs that AWS keeps in every subnet.
+func (s state) freeIPs(subnet Subnet) int {
+	free := 1<<(32-subnet.Range.Bits()) - 5
+	for _, eni := range s.allInterfaces() {
+		if eni.Subnet == subnet {
+			free -= len(eni.IPs())
+		}
+	}
+	return free
+}
+
+func (c *Cloud) describeSubnets(params url.Values) (reply, error) {
 	ids := list(params, "SubnetId")
 	var items []subnetItem
 	for _, subnet := range subnets {
 		if len(ids) == 0 || slices.Contains(ids, subnet.ID) {
-			items = append(items, subnetItem{ID: subnet.ID, VPCID: VPC, Range: subnet.Range.String(), Zone: subnet.Zone})
+			items = append(items, subnetItem{ID: subnet.ID, VPCID: VPC, Range: subnet.Range.String(), Zone: subnet.Zone, Free: c.visible().freeIPs(subnet)})
 		}
 	}
 	if len(items) < len(ids) {

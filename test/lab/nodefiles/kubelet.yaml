@@ -18,3 +18,5 @@ imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 1Mi}
 oomScoreAdj: 0
 nodeStatusUpdateFrequency: 2s
+# The manual's advice for an m5.large, which leaves one interface to Mooring.
+maxPods: 18
