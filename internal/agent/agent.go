@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/netip"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,6 +17,7 @@ import (
 	"github.com/mooring-eip/mooring/internal/agent/datapath"
 	"github.com/mooring-eip/mooring/internal/agent/greeter"
 	"github.com/mooring-eip/mooring/internal/agent/imds"
+	"github.com/mooring-eip/mooring/internal/agent/kubeproxy"
 	"github.com/mooring-eip/mooring/internal/agent/responder"
 	"github.com/mooring-eip/mooring/pkg/eip"
 	"github.com/mooring-eip/mooring/pkg/netlink"
@@ -30,6 +33,10 @@ type Config struct {
 	Metadata   *nodeinfo.Client
 	// ProbeAddress is the TCP address on which the operator's probes are greeted, or "" for none.
 	ProbeAddress string
+	// KubeProxyAddress is where kube-proxy tells its mode, or "" if it is not to be asked.
+	KubeProxyAddress string
+	// InternalRanges holds the ranges, besides the private ones and the VPC's, that pods reach from their own IPs.
+	InternalRanges []netip.Prefix
 	// EC2 makes a client for the region that instance metadata names. It is not called until the agent
 	// has to associate an address or to answer the doctor.
 	EC2      func(ctx context.Context, region string) (*eip.Client, error)
@@ -55,15 +62,25 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return fmt.Errorf("making the Kubernetes client: %w", err)
 	}
-	router, err := datapath.NewRouter(kernel, log, config.Registry, wakeLoop.send)
+	router, err := datapath.NewRouter(datapath.Config{
+		Kernel: kernel,
+		// A transport of its own heeds no proxy variable.
+		Proxy:    &kubeproxy.Monitor{Address: config.KubeProxyAddress, Client: &http.Client{Transport: &http.Transport{}}},
+		Internal: config.InternalRanges,
+		Log:      log,
+		Registry: config.Registry,
+		OnChange: wakeLoop.send,
+	})
 	if err != nil {
 		return err
 	}
 	externalIPs := api.ExternalIPs(config.NodeName, wakeLoop.send)
-	poller := imds.NewPoller(config.Metadata, log, func() {
+	wakeBoth := func() {
 		wakeLoop.send()
 		wakeResponder.send()
-	})
+	}
+	leases := api.Leases(config.Namespace, wakeBoth)
+	poller := imds.NewPoller(config.Metadata, log, wakeBoth)
 	ec2 := &lazyEC2Client{newClient: config.EC2}
 
 	if config.SetReadinessCheck != nil {
@@ -71,10 +88,11 @@ func Run(ctx context.Context, config Config) error {
 	}
 
 	leaseResponder := &responder.Responder{
-		Leases:   api.Leases(config.Namespace, wakeResponder.send),
+		Leases:   leases,
 		Metadata: poller,
 		Changed:  wakeResponder,
 		EC2:      ec2.get,
+		Warnings: router.Warnings,
 		Log:      log,
 	}
 
@@ -100,6 +118,7 @@ func Run(ctx context.Context, config Config) error {
 		externalIPs: externalIPs,
 		metadata:    poller,
 		router:      router,
+		briefing:    leases.Briefing,
 		reconnect:   api.Reconnect,
 		newWorker:   newWorker,
 		wake:        wakeLoop,

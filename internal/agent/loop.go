@@ -11,6 +11,7 @@ import (
 	"github.com/mooring-eip/mooring/internal/agent/association"
 	"github.com/mooring-eip/mooring/internal/agent/datapath"
 	"github.com/mooring-eip/mooring/internal/agent/imds"
+	"github.com/mooring-eip/mooring/internal/presence"
 )
 
 // maxParallelWorkers bounds the reports that are being written at once.
@@ -37,6 +38,8 @@ type mainLoop struct {
 	externalIPs externalIPCache
 	metadata    metadataCache
 	router      router
+	// briefing returns nil until the node's lease has been read.
+	briefing func() *presence.Briefing
 	// reconnect drops the connections to the API server.
 	reconnect func()
 	newWorker func() *addressWorker
@@ -74,6 +77,9 @@ func (l *mainLoop) sync(ctx context.Context) (requeueAfter time.Duration) {
 		Primary:     selected.primary,
 		Secondaries: selected.secondaries,
 		Metadata:    metadata,
+	}
+	if metadata.Instance != nil {
+		desired.Briefing = l.briefing()
 	}
 	// The routes come before any worker associates, so that an address works from its first packet.
 	installed, results := l.router.Apply(desired)

@@ -15,6 +15,7 @@ import (
 	"github.com/mooring-eip/mooring/internal/agent/association"
 	"github.com/mooring-eip/mooring/internal/agent/datapath"
 	"github.com/mooring-eip/mooring/internal/agent/imds"
+	"github.com/mooring-eip/mooring/internal/presence"
 	"github.com/mooring-eip/mooring/pkg/eip"
 	"github.com/mooring-eip/mooring/pkg/nodeinfo"
 	"github.com/mooring-eip/mooring/test/sim"
@@ -92,6 +93,7 @@ func newFixture(t *testing.T) *fixture {
 		externalIPs: f,
 		metadata:    f,
 		router:      f,
+		briefing:    func() *presence.Briefing { return nil },
 		reconnect:   func() { f.record("reconnect") },
 		newWorker:   newWorker,
 	}

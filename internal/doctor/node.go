@@ -18,6 +18,8 @@ type NodeFacts struct {
 	Answered bool
 	// AgentProblem is what the agent found wrong in that check, or "".
 	AgentProblem string
+	// AgentWarnings is what the agent has found in Mooring's way on the node.
+	AgentWarnings []string
 	// AssociateBy says who associates addresses, and so whether the agent needs credentials.
 	AssociateBy model.AssociateBy
 }

@@ -28,7 +28,7 @@ func TestPodsAddressWorksBothWays(t *testing.T) {
 	withPodPool(l)
 	n1, n2 := l.AddNode("n1", lab.Labelled), l.AddNode("n2")
 	own := n1.WaitForAddress()
-	neighbour, remote := n1.RunPod("neighbour"), n2.RunPod("remote")
+	neighbour, remote := n1.RunPod("neighbour", n1.OnSecondaryInterface()), n2.RunPod("remote", n2.OnSecondaryInterface())
 
 	// A stream that began before the address came must not keep its old way.
 	sip := n1.RunPod("sip", lab.Gated)
@@ -73,7 +73,11 @@ func TestReplicasKeepTheirAddresses(t *testing.T) {
 	n1, n2 := l.AddNode("n1"), l.AddNode("n2")
 	deleteSet := l.AddStatefulSet("sip")
 	run := func(node *lab.Node, ordinal int) *lab.Pod {
-		return node.RunPod(fmt.Sprint("sip-", ordinal), claiming, lab.OwnedBy("StatefulSet", "sip"))
+		options := []lab.PodOption{claiming, lab.OwnedBy("StatefulSet", "sip")}
+		if ordinal == 1 {
+			options = append(options, node.OnSecondaryInterface())
+		}
+		return node.RunPod(fmt.Sprint("sip-", ordinal), options...)
 	}
 	zero := run(n1, 0)
 	a := zero.WaitForAddress()

@@ -16,12 +16,12 @@ func TestSecondInterfaceWithTheBetterDefaultRoute(t *testing.T) {
 	l := parallel(t)
 	l.StartOperator()
 	n1 := l.AddNode("n1", lab.SecondDefaultRoute)
-	pod := n1.AddPodNetwork()
+	pod, onSecondary := n1.AddPodNetwork(), n1.RunPod("p", n1.OnSecondaryInterface())
 	untouched := n1.Net.Routing()
 	web := l.Create("web", lab.Spec{NodeName: "n1"})
 	ip := web.WaitReady()
 
-	works := func() error { return errors.Join(l.Reaches(ip, n1), l.Leaves(pod, ip)) }
+	works := func() error { return errors.Join(l.Reaches(ip, n1), l.Leaves(pod, ip), l.Leaves(onSecondary.Net, ip)) }
 	l.Eventually(works)
 
 	// The same checks fail when the agent's routes are left out.

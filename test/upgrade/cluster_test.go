@@ -5,6 +5,7 @@ package upgrade
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -226,11 +227,26 @@ func includes(callers []netip.AddrPort, phone *lab.Phone) bool {
 	return slices.ContainsFunc(callers, func(caller netip.AddrPort) bool { return caller.Addr() == phone.IP })
 }
 
-// kernels returns each node's links, routes, rules and nftables, as lines of text.
+// kernels returns each node's links, routes, rules and nftables, as lines of text. It leaves out what format 1
+// did not set up, which checkAdditions looks for.
 func (c *cluster) kernels() map[string][]string {
 	kernels := map[string][]string{}
 	for _, node := range c.nodes {
-		kernels[node.Name] = strings.Split(node.Net.State()+"\n"+node.Net.Filtering(), "\n")
+		lines := strings.Split(node.Net.State()+"\n"+node.Net.Filtering(), "\n")
+		kernels[node.Name] = slices.DeleteFunc(lines, func(line string) bool {
+			forIdleLink := strings.HasPrefix(line, "link eth2 ") || strings.HasPrefix(line, "nftables mooring")
+			return strings.HasPrefix(line, routedTable) || node == c.standby && forIdleLink
+		})
 	}
 	return kernels
+}
+
+const routedTable = "nftables mooring-routed"
+
+// checkAdditions checks that every node has the rule for routed addresses, and that the standby's link is up.
+func (c *cluster) checkAdditions() {
+	for _, node := range c.nodes {
+		c.Check(lab.Expect(strings.Contains(node.Net.State(), routedTable), "node %s has no rule for routed addresses", node.Name))
+	}
+	c.Check(lab.Expect(c.standby.DedicatedLinks()[0].Attrs().Flags&net.FlagUp != 0, "the standby's link is down"))
 }

@@ -89,6 +89,7 @@ func upgradeUnnoticed(t *testing.T, c *cluster, steps []step) {
 		c.Eventually(c.serves)
 	}
 	c.Check(traffic.stop())
+	c.checkAdditions()
 }
 
 var writes = sim.Match{Writes: true}

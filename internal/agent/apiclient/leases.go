@@ -40,12 +40,26 @@ func (l *Leases) Watch(ctx context.Context, name string) {
 
 // Cached returns what the watched lease says. It is not found until the operator has created it.
 func (l *Leases) Cached() (state presence.State, found bool) {
+	annotations, found := l.annotations()
+	return presence.Read(annotations), found
+}
+
+// Briefing returns the briefing in the watched lease, or nil while there is no lease.
+func (l *Leases) Briefing() *presence.Briefing {
+	annotations, found := l.annotations()
+	if !found {
+		return nil
+	}
+	return new(presence.ReadBriefing(annotations))
+}
+
+func (l *Leases) annotations() (annotations map[string]string, found bool) {
 	for _, item := range l.informer.List() {
 		if lease, ok := item.(*metav1.PartialObjectMetadata); ok {
-			return presence.Read(lease.Annotations), true
+			return lease.Annotations, true
 		}
 	}
-	return presence.State{}, false
+	return nil, false
 }
 
 // Patch changes the annotations of a lease.

@@ -1,6 +1,7 @@
 package datapath
 
 import (
+	"net"
 	"slices"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
@@ -12,6 +13,8 @@ import (
 type layout struct {
 	// addresses is sorted by private IP.
 	addresses []netlink.Secondary
+	// dedicated holds the MAC addresses of the links to keep up.
+	dedicated []net.HardwareAddr
 	// results holds what each object reports once the kernel has the addresses, by the object's name.
 	results map[string]Result
 }

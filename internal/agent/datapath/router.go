@@ -32,11 +32,28 @@ type Kernel interface {
 	Secondaries() ([]netlink.Secondary, error)
 	Survey() (netlink.Survey, error)
 	ApplySecondaries(want netlink.Secondaries) (changed bool, err error)
+	ForeignIPs(addresses []netlink.Secondary) (map[string][]netip.Prefix, error)
+
+	ApplyRouted(want *netlink.Routed) (changed bool, err error)
+}
+
+// Config is what a Router needs.
+type Config struct {
+	Kernel Kernel
+	Proxy  ServiceProxy
+	// Internal holds the ranges, besides the private ones and the VPC's, that pods reach from their own IPs.
+	Internal []netip.Prefix
+	Log      logrus.FieldLogger
+	Registry prometheus.Registerer
+	// OnChange is called when a repair changes a result. It must neither block nor call the Router.
+	OnChange func()
 }
 
 // Router keeps the kernel matching the last Desired state that it was given. It is safe for concurrent use.
 type Router struct {
 	kernel   Kernel
+	proxy    ServiceProxy
+	internal []netip.Prefix
 	log      logrus.FieldLogger
 	repairs  prometheus.Counter
 	onChange func()
@@ -52,13 +69,15 @@ type Router struct {
 	lastFailure string
 	// noSecondaries is true while the kernel is known to have nothing for Secondary addresses.
 	noSecondaries bool
+	// noRouted is the same for routed addresses.
+	noRouted bool
+	// warnings holds what the last reconcile has found in the way.
+	warnings []string
 }
 
-// NewRouter returns a Router that starts from what an earlier process left in the kernel. It calls
-// onChange, which must neither block nor call the Router, when a repair changes a result.
-func NewRouter(
-	kernel Kernel, log logrus.FieldLogger, registry prometheus.Registerer, onChange func(),
-) (*Router, error) {
+// NewRouter returns a Router that starts from what an earlier process left in the kernel.
+func NewRouter(config Config) (*Router, error) {
+	kernel, log := config.Kernel, config.Log
 	secondaries, err := kernel.Secondaries()
 	if err != nil {
 		// The node can still serve a Primary address.
@@ -70,9 +89,11 @@ func NewRouter(
 	}
 	return &Router{
 		kernel:   kernel,
+		proxy:    config.Proxy,
+		internal: config.Internal,
 		log:      log,
-		repairs:  metrics.RouteRepairs.Counter(registry).WithLabelValues(),
-		onChange: onChange,
+		repairs:  metrics.RouteRepairs.Counter(config.Registry).WithLabelValues(),
+		onChange: config.OnChange,
 		installed: Installed{
 			Primary:     primary,
 			Secondaries: secondaries,
@@ -114,7 +135,7 @@ func (r *Router) repair() {
 	if r.desired == nil {
 		return
 	}
-	nothingToCheck := r.desired.Primary == nil && r.noSecondaries && r.lastFailure == ""
+	nothingToCheck := r.desired.Primary == nil && r.noSecondaries && !r.installed.Routed && r.lastFailure == ""
 	if nothingToCheck {
 		return
 	}
@@ -139,116 +160,23 @@ func (r *Router) repair() {
 // reconcile applies the desired state, records the results, and reports whether it changed the kernel.
 // A failure for the Primary address does not hold up the Secondary ones.
 func (r *Router) reconcile() (changed bool) {
+	earlierWarnings := r.warnings
 	r.results = map[string]Result{}
+	r.warnings = nil
 	primaryChanged, primaryErr := r.reconcilePrimary()
 	secondariesChanged, secondariesErr := r.reconcileSecondaries()
+	routedChanged, routedErr := r.reconcileRouted()
+	r.logNewWarnings(earlierWarnings)
 
 	failure := ""
-	if err := cmp.Or(secondariesErr, primaryErr); err != nil {
+	if err := cmp.Or(secondariesErr, primaryErr, routedErr); err != nil {
 		failure = err.Error()
 	}
 	if failure != "" && failure != r.lastFailure {
 		r.log.WithField("error", failure).Error("Cannot set the node's routes and rules")
 	}
 	r.lastFailure = failure
-	return primaryChanged || secondariesChanged
-}
-
-func (r *Router) reconcilePrimary() (changed bool, err error) {
-	object := r.desired.Primary
-	if object == nil {
-		return r.removePrimary()
-	}
-
-	r.installed.Primary = publicIPOf(object)
-	eni := r.desired.Metadata.Instance.Primary
-	want := &netlink.Primary{
-		MAC:       eni.MAC,
-		PrivateIP: eni.PrivateIP,
-		Gateway:   eni.Gateway(),
-		PublicIP:  r.installed.Primary,
-	}
-
-	result := Result{Routed: true}
-	if object.Spec.Suspend {
-		result.Routed, err = r.kernel.HasPrimary(want)
-	} else {
-		changed, err = r.kernel.ApplyPrimary(want)
-	}
-	if err != nil {
-		result = failedResult(err)
-	}
-	r.results[object.Name] = result
-	return changed, err
-}
-
-// removePrimary removes the routes for a Primary address once metadata shows that it has left. An
-// object can vanish while its address stays associated, as when the CRD is removed.
-func (r *Router) removePrimary() (changed bool, err error) {
-	metadata := r.desired.Metadata
-	mayStillBeAssociated := metadata.Stale || metadata.PublicIP == r.installed.Primary
-	if r.installed.Primary.IsValid() && mayStillBeAssociated {
-		return false, nil
-	}
-	r.installed.Primary = netip.Addr{}
-	return r.kernel.ApplyPrimary(nil)
-}
-
-func (r *Router) reconcileSecondaries() (changed bool, err error) {
-	objects := r.desired.Secondaries
-	if len(objects) > 0 {
-		r.noSecondaries = false
-	}
-	if r.noSecondaries {
-		return false, nil
-	}
-	// The rules depend on the VPC's ranges. Until metadata gives those, the kernel keeps what it has.
-	hasAddresses := len(objects) > 0 || len(r.installed.Secondaries) > 0
-	if hasAddresses && len(r.desired.Metadata.VPCRanges) == 0 {
-		return false, nil
-	}
-
-	planned, changed, err := r.applySecondaries()
-	if err != nil {
-		// An attempt fails if a link disappears in the middle of it. Try again at once, so that the
-		// node's other addresses do not lose their Ready condition for that.
-		planned, changed, err = r.applySecondaries()
-	}
-	if err != nil {
-		for _, object := range objects {
-			r.results[object.Name] = failedResult(err)
-		}
-		return changed, err
-	}
-
-	for _, object := range objects {
-		r.results[object.Name] = planned.results[object.Name]
-	}
-	r.installed.Secondaries = planned.addresses
-	r.noSecondaries = len(objects) == 0 && len(planned.addresses) == 0
-	return changed, nil
-}
-
-// applySecondaries makes one attempt to look at the links, plan a layout and apply it.
-func (r *Router) applySecondaries() (planned layout, changed bool, err error) {
-	links, err := r.kernel.Survey()
-	if err != nil {
-		return layout{}, false, err
-	}
-	metadata := r.desired.Metadata
-	planned = planLayout(r.desired.Secondaries, r.installed.Secondaries, links, metadata)
-
-	want := netlink.Secondaries{
-		VPC:       metadata.VPCRanges,
-		Addresses: planned.addresses,
-	}
-	if metadata.Instance != nil {
-		want.PrimaryMAC = metadata.Instance.Primary.MAC
-		// Dedicated interfaces are in the primary interface's subnet, and so share its gateway.
-		want.Gateway = metadata.Instance.Primary.Gateway()
-	}
-	changed, err = r.kernel.ApplySecondaries(want)
-	return planned, changed, err
+	return primaryChanged || secondariesChanged || routedChanged
 }
 
 func failedResult(err error) Result {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/agent/imds"
+	"github.com/mooring-eip/mooring/internal/presence"
 	"github.com/mooring-eip/mooring/pkg/netlink"
 	"github.com/mooring-eip/mooring/pkg/nodeinfo"
 )
@@ -22,6 +23,10 @@ type fakeKernel struct {
 	secondaryAttempts int
 	// secondaryFailures is how many of the first attempts fail.
 	secondaryFailures int
+
+	routed bool
+	// routedErr is what a node with no nftables answers.
+	routedErr error
 }
 
 func (k *fakeKernel) PublicIP() (netip.Addr, error)           { return k.primary, nil }
@@ -52,6 +57,18 @@ func (k *fakeKernel) ApplySecondaries(netlink.Secondaries) (bool, error) {
 	return false, nil
 }
 
+func (*fakeKernel) ForeignIPs([]netlink.Secondary) (map[string][]netip.Prefix, error) {
+	return map[string][]netip.Prefix{}, nil
+}
+
+func (k *fakeKernel) ApplyRouted(want *netlink.Routed) (bool, error) {
+	before := k.routed
+	if k.routedErr == nil {
+		k.routed = want != nil
+	}
+	return k.routed != before, k.routedErr
+}
+
 // fixture is a Router with what it has announced.
 type fixture struct {
 	router    *Router
@@ -63,7 +80,7 @@ func newFixture(t *testing.T, kernel *fakeKernel) *fixture {
 	t.Helper()
 	f := &fixture{registry: prometheus.NewRegistry()}
 	log, _ := logtest.NewNullLogger()
-	router, err := NewRouter(kernel, log, f.registry, func() { f.callbacks++ })
+	router, err := NewRouter(Config{Kernel: kernel, Log: log, Registry: f.registry, OnChange: func() { f.callbacks++ }})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -181,5 +198,35 @@ func TestNodeWithNoAddressIsNotPolled(t *testing.T) {
 
 	if kernel.secondaryAttempts != 1 {
 		t.Errorf("the kernel was read %d times, want once", kernel.secondaryAttempts)
+	}
+}
+
+func TestRuleForRoutedAddressesFollowsTheBriefing(t *testing.T) {
+	kernel := &fakeKernel{routed: true}
+	f := newFixture(t, kernel)
+	apply := func(briefing *presence.Briefing) {
+		f.router.Apply(Desired{Metadata: imds.Snapshot{Instance: &nodeinfo.Instance{}}, Briefing: briefing})
+	}
+
+	if apply(nil); !kernel.routed {
+		t.Error("an earlier process's rule went before the lease was read")
+	}
+	apply(&presence.Briefing{Routed: true})
+	kernel.routed = false
+	if f.router.repair(); !kernel.routed || f.repairsCounted(t) != 1 {
+		t.Error("the rule was not repaired")
+	}
+	if apply(&presence.Briefing{}); kernel.routed {
+		t.Error("the rule outlived the routed addresses")
+	}
+}
+
+func TestNodeWithNoRoutedAddressesNeedsNoNftables(t *testing.T) {
+	router := newFixture(t, &fakeKernel{routedErr: errors.New("not supported")}).router
+
+	router.Apply(Desired{Briefing: &presence.Briefing{}})
+
+	if router.lastFailure != "" {
+		t.Errorf("the router reports %q", router.lastFailure)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/agent/imds"
+	"github.com/mooring-eip/mooring/internal/presence"
 	"github.com/mooring-eip/mooring/pkg/netlink"
 )
 
@@ -17,13 +18,28 @@ type Desired struct {
 	Secondaries []*v1alpha1.ExternalIP
 	// Metadata must have an instance if there is any object.
 	Metadata imds.Snapshot
+	// Briefing is nil until the node's lease has been read. Metadata must have an instance if it is not.
+	Briefing *presence.Briefing
 }
+
+func (d Desired) briefedInterfaces() []net.HardwareAddr {
+	if d.Briefing == nil {
+		return nil
+	}
+	return d.Briefing.Interfaces
+}
+
+func (d Desired) hasRoutedAddresses() bool { return d.Briefing != nil && d.Briefing.Routed }
 
 // Installed is what the kernel is set up for, whether by this process or by an earlier one.
 type Installed struct {
 	// Primary is the zero Addr if the kernel is set up for no Primary address.
 	Primary     netip.Addr
 	Secondaries []netlink.Secondary
+	// Dedicated holds the MAC addresses of the dedicated links that are up, with an address or without.
+	Dedicated []net.HardwareAddr
+	// Routed is true if this process has set the kernel up for routed addresses.
+	Routed bool
 }
 
 // Has reports whether the kernel is set up for the object's address.

@@ -45,7 +45,9 @@ type Responder struct {
 	Changed <-chan struct{}
 	// EC2 returns the client for a region.
 	EC2 func(ctx context.Context, region string) (*eip.Client, error)
-	Log logrus.FieldLogger
+	// Warnings returns what is in the way of the node's addresses, for the doctor.
+	Warnings func() []string
+	Log      logrus.FieldLogger
 
 	// lastCheck is the last of the doctor's requests that was begun, so that each runs once.
 	lastCheck string

@@ -41,6 +41,7 @@ func newFixture() *fixture {
 	}
 	log, _ := logtest.NewNullLogger()
 	f.responder = &Responder{
+		Warnings: func() []string { return nil },
 		Leases:   f,
 		Metadata: f,
 		Changed:  f.changed,

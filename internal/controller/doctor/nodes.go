@@ -62,6 +62,7 @@ func (r *Reconciler) examineNodes(
 			}
 			findings = append(findings, finding)
 		}
+		findings = append(findings, diagnosis.AgentWarnings(node.Node, node.facts.AgentWarnings)...)
 	}
 	return findings, specimen
 }
@@ -127,32 +128,38 @@ func (r *Reconciler) gatherFacts(
 		return facts
 	}
 
-	facts.AgentProblem, facts.Answered = r.checkAgent(ctx, id, address)
+	facts.AgentProblem, facts.AgentWarnings, facts.Answered = r.checkAgent(ctx, id, address)
 	return facts
 }
 
 // checkAgent asks an instance's agent, through its lease, for a dry run of associating an address. The
-// agent answers with the nonce, followed by its problem if it has one.
+// agent answers with the nonce, followed by its problem if it has one, and gives its warnings beside that.
 func (r *Reconciler) checkAgent(
 	ctx context.Context, instance eip.InstanceID, address eip.AllocationID,
-) (agentProblem string, answered bool) {
+) (agentProblem string, warnings []string, answered bool) {
 	nonce := lease.NewNonce()
 	asked := presence.State{Check: nonce + " " + string(address)}
 	if err := r.patchLease(ctx, instance, presence.State{}, asked); err != nil {
-		return "", false
+		return "", nil, false
 	}
 
+	var answer presence.State
 	hasAnswered := func(ctx context.Context) (bool, error) {
 		current, err := r.Leases.Get(ctx, instance)
-		agentProblem, answered = strings.CutPrefix(presence.Read(current.Annotations).Checked, nonce)
+		answer = presence.Read(current.Annotations)
+		agentProblem, answered = strings.CutPrefix(answer.Checked, nonce)
 		return answered, err
 	}
 	_ = wait.PollUntilContextTimeout(ctx, checkInterval, checkTimeout, false, hasAnswered) // Answered stays false.
 
 	// The question and the answer are removed together. If that fails they stay, and do no harm.
 	asked.Checked = nonce
+	asked.Warnings = answer.Warnings
 	_ = r.patchLease(ctx, instance, asked, presence.State{})
-	return strings.TrimSpace(agentProblem), answered
+	if answered && answer.Warnings != "" {
+		warnings = strings.Split(answer.Warnings, "\n")
+	}
+	return strings.TrimSpace(agentProblem), warnings, answered
 }
 
 // patchLease needs no condition, because the patch names only the annotations that differ between the
