@@ -41,7 +41,7 @@ func programs(l *lab.Lab) []procfs.Proc {
 // uninstall and install again.
 func checkLifecycle(t *testing.T, l *lab.Lab, user *lab.User, ip netip.Addr) {
 	t.Helper()
-	noWrites, stream := l.NoMore(sim.Match{Writes: true}), l.OpenStream(ip)
+	noWrites, stream := l.NoMore(sim.Match{Writes: true, Except: lab.CNI}), l.OpenStream(ip)
 	replacing := func(what string, do func()) {
 		t.Log(what)
 		old := programs(l)

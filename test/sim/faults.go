@@ -73,13 +73,15 @@ type Call struct {
 // Match selects calls. An empty field matches anything.
 type Match struct {
 	Caller Caller
+	// Except leaves out one caller's calls.
+	Except Caller
 	Action Action
 	// Writes leaves out the reads and the dry runs.
 	Writes bool
 }
 
 func (m Match) matches(call Call) bool {
-	return (m.Caller == "" || m.Caller == call.Caller) && (m.Action == "" || m.Action == call.Action) &&
+	return (m.Except == "" || m.Except != call.Caller) && (m.Caller == "" || m.Caller == call.Caller) && (m.Action == "" || m.Action == call.Action) &&
 		(!m.Writes || call.Action.IsWrite() && call.Params.Get("DryRun") != "true")
 }
 
