@@ -20,6 +20,8 @@ var sourceNames = map[eip.CredentialSource]string{
 }
 
 // denialRemedies says what to do about the error codes of eip.Denied that no change to a policy would cure.
+//
+//nolint:gosec // These speak of credentials, and hold none.
 var denialRemedies = map[string]string{
 	"AuthFailure":           "check its credentials and its node's clock, and that the resource is this account's",
 	"InvalidClientTokenId":  "AWS does not know its access key, so replace its credentials",

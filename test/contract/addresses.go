@@ -50,7 +50,7 @@ var addressAssumptions = []assumption{
 	},
 	{
 		name: "address/displaced", basis: unverified,
-		statement: "that flag does not protect the target, whose address is silently detached and stays allocated",
+		statement: "AllowReassociation=false does not protect the target, whose address is silently detached and stays allocated",
 		check: func(s *session) {
 			occupant, newcomer, eni := s.allocate(), s.allocate(), s.createInterface(s.createGroup())
 			s.associate(occupant, eni.primary)

@@ -25,7 +25,7 @@ var iamAssumptions = []assumption{
 	},
 	{
 		name: "iam/firewalls", basis: unverified, needsOperator: true,
-		statement: "it covers a group's whole life on a node's own interface",
+		statement: "the operator's policy covers a group's whole life on a node's own interface",
 		check: func(s *session) {
 			node, operator := s.startNode(), s.asOperator()
 			group := operator.createGroup()
@@ -39,7 +39,7 @@ var iamAssumptions = []assumption{
 	},
 	{
 		name: "iam/interfaces", basis: unverified, needsOperator: true,
-		statement: "it covers a dedicated interface's whole life",
+		statement: "the operator's policy covers a dedicated interface's whole life",
 		check: func(s *session) {
 			node, operator := s.startNode(), s.asOperator()
 			eni := operator.createInterface(operator.createGroup())
@@ -54,7 +54,7 @@ var iamAssumptions = []assumption{
 	},
 	{
 		name: "iam/others", basis: unverified, needsOperator: true,
-		statement: "it reaches no address without the cluster's tag, can tag nothing that exists, and a denial names the role",
+		statement: "the operator reaches no address without the cluster's tag, can tag nothing that exists, and a denial names the role",
 		check: func(s *session) {
 			foreign, eni, operator := s.allocateWith(nil), s.createInterface(s.createGroup()), s.asOperator()
 			operator.expect("associating it", operator.associateRequest(foreign, eni.primary), unauthorized)
@@ -76,7 +76,7 @@ var iamAssumptions = []assumption{
 	},
 	{
 		name: "iam/gone", basis: unverified, needsOperator: true,
-		statement: "under that policy, removing what is gone gives a NotFound or UnauthorizedOperation",
+		statement: "under the operator's policy, removing what is gone gives a NotFound or UnauthorizedOperation",
 		check: func(s *session) {
 			address, unused, eni := s.allocate(), s.createGroup(), s.createInterface(s.createGroup())
 			association := s.associate(address, eni.primary)

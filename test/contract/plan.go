@@ -42,7 +42,7 @@ const (
 
 // printPlan says what a run will make, and what that costs.
 func printPlan(out io.Writer, o options) {
-	fmt.Fprintf(out, `This checks %d assumptions about EC2, in the subnet %s.
+	fmt.Fprintf(out, `This checks %d of Mooring's assumptions about EC2, in the subnet %s.
 Each check makes what it needs, and removes it afterwards. At any time there are at most:
 
   %d Elastic IPs, which count against the account's quota

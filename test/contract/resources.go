@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
-// This file makes and reads the resources of a check. Nothing else in the package creates anything.
+// This file makes, reads and changes the resources of a check. Nothing else in the package creates anything.
 
 func filters(name string, values ...string) []types.Filter {
 	return []types.Filter{{Name: &name, Values: values}}
@@ -75,7 +75,7 @@ func (s *session) addresses(by []types.Filter) []types.Address {
 	return fetch(s, "listing addresses", s.api.DescribeAddresses, &ec2.DescribeAddressesInput{Filters: by}).Addresses
 }
 
-// first returns the zero value for an empty list. The readers below so give it for a resource that is not listed.
+// first returns the zero value for an empty list. So do the readers below, for a resource that is not listed.
 func first[T any](list []T) (value T) {
 	if len(list) > 0 {
 		return list[0]

@@ -124,7 +124,7 @@ func fetch[In, Out any](s *session, what string, send operation[In, Out], input 
 }
 
 // expect finds the assumption broken unless a request gets one of some answers. If there are several, it notes which.
-func (s *session) expect(what string, r request, expected ...code) code {
+func (s *session) expect(what string, r request, expected ...code) {
 	err := s.send(r, expected...)
 	got := codeOf(err)
 	switch {
@@ -135,7 +135,6 @@ func (s *session) expect(what string, r request, expected ...code) code {
 	case len(expected) > 1:
 		s.note("%s: %s", what, got)
 	}
-	return got
 }
 
 // judgeFailure ends the check after a call has failed. A denial is a finding only if it was the operator's.

@@ -190,21 +190,31 @@ func (s state) accesses(call Call) (all []access) {
 			touch("security-group", id, group.Tags, true)
 		}
 	}
-	for kind, id := range map[string]string{"instance": instance, "subnet": params.Get("SubnetId"), "vpc": params.Get("VpcId"), "ipv4pool-ec2": params.Get("PublicIpv4Pool")} {
-		if id != "" {
-			touch(kind, id, nil, kind == "subnet")
-		}
-	}
-	for _, id := range list(params, "InstanceId") {
+	for id := range sets.New(list(params, "InstanceId")...).Insert(instance).Delete("") {
 		touch("instance", id, s.instances[InstanceID(id)].Tags, false)
 	}
+	all = append(all, accessesToUntagged(call)...)
+	return append(all, creation(call.Action, params)...)
+}
+
+// accessesToUntagged returns a write's accesses to the kinds of resource that have no tags in the simulator.
+func accessesToUntagged(call Call) (all []access) {
+	action, params := string(call.Action), call.Params
+	if id := params.Get("SubnetId"); id != "" {
+		all = append(all, access{action, arn("subnet", id), map[string]string{"ec2:Vpc": arn("vpc", VPC)}})
+	}
+	for kind, id := range map[string]string{"vpc": params.Get("VpcId"), "ipv4pool-ec2": params.Get("PublicIpv4Pool")} {
+		if id != "" {
+			all = append(all, access{action: action, arn: arn(kind, id)})
+		}
+	}
 	if id := params.Get("IpamPoolId"); id != "" {
-		all = append(all, access{action: string(call.Action), arn: fmt.Sprintf("arn:aws:ec2::%s:ipam-pool/%s", Account, id)})
+		all = append(all, access{action: action, arn: fmt.Sprintf("arn:aws:ec2::%s:ipam-pool/%s", Account, id)})
 	}
 	if call.Action == AuthorizeSecurityGroupIngress {
-		touch("security-group-rule", "*", nil, false)
+		all = append(all, access{action: action, arn: arn("security-group-rule", "*")})
 	}
-	return append(all, creation(call.Action, params)...)
+	return all
 }
 
 // accessesToGone returns a write's accesses to the resources that it names and that do not exist.
