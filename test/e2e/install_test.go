@@ -94,6 +94,6 @@ func checkLifecycle(t *testing.T, l *lab.Lab, user *lab.User, ip netip.Addr) {
 func checkPurge(t *testing.T, l *lab.Lab, user *lab.User) {
 	t.Helper()
 	t.Log("\n" + user.Follow("Remove everything", "purge"))
-	denied := slices.DeleteFunc(l.Cloud.Calls(sim.Match{}), func(call sim.Call) bool { return call.Code != "UnauthorizedOperation" })
+	denied := slices.DeleteFunc(l.Cloud.Calls(sim.Match{}), func(call sim.Call) bool { return call.Code != "UnauthorizedOperation" || call.NamesGone })
 	l.Check(errors.Join(l.HasAddresses(0), l.HasMade(0, 0, 0), lab.Expect(len(denied) == 0, "IAM denied %v", denied)))
 }

@@ -67,7 +67,8 @@ func checkReplicas(t *testing.T, l *lab.Lab, n1, n2 *lab.Node) {
 	t.Log("Each replica keeps its address on another node")
 	l.Kubectl("uncordon", n2.Name)
 	l.Kubectl("cordon", n1.Name)
-	l.Kubectl("delete", "pods", "sip-1", "sip-0")
+	// kubectl can take the next pod of the same name for the old one, and then waits for ever.
+	l.Kubectl("delete", "pods", "sip-1", "sip-0", "--wait=false")
 	pods, after := replicas(n2)
 	l.Check(lab.Equal("the replicas' addresses", after, before))
 	l.Kubectl("uncordon", n1.Name)
