@@ -149,6 +149,7 @@ const (
 	ReasonFailedOver            Reason = "FailedOver"
 	ReasonWaitingForNodeAddress Reason = "WaitingForNodeAddress"
 	ReasonPoolNotFound          Reason = "PoolNotFound"
+	ReasonIPv4Only              Reason = "IPv4Only"
 )
 
 // Problem says why something has not happened and what to do about it.

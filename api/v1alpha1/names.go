@@ -64,6 +64,17 @@ const (
 	// OwnerAnnotation is on the Services and EndpointSlices that the operator makes. It names
 	// the object that they were made for, as kind/namespace/name.
 	OwnerAnnotation = "mooring.dev/owner"
+
+	// DerivedLabel is "true" on the Service that the operator makes for a Service or a
+	// ServiceImport, and on its EndpointSlices. It lets a selector leave them out.
+	DerivedLabel = "mooring.dev/derived"
+
+	// WrittenLabelsAnnotation lists the labels that the operator has put on a Service or an
+	// EndpointSlice that it made, separated by commas. It removes no others.
+	WrittenLabelsAnnotation = "mooring.dev/written-labels"
+
+	// WrittenAnnotationsAnnotation does the same for annotations, apart from Mooring's own.
+	WrittenAnnotationsAnnotation = "mooring.dev/written-annotations"
 )
 
 // Names on ExternalIPs.

@@ -161,6 +161,7 @@ var blockers = map[v1alpha1.Reason]Blocker{
 	v1alpha1.ReasonHandedOver:            NotBlocked,
 	v1alpha1.ReasonFailedOver:            NotBlocked,
 	v1alpha1.ReasonWaitingForNodeAddress: NotBlocked,
+	v1alpha1.ReasonIPv4Only:              NotBlocked,
 }
 
 // BlockerOf decodes a stored reason. One that this version does not know, perhaps

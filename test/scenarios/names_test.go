@@ -94,7 +94,7 @@ func TestPublishedName(t *testing.T) {
 
 	// The name is reserved before there is an address.
 	l.WaitForDerived(owner, "ExternalNamemail.example.com [] []")
-	l.Check(lab.Equal("the label", service.Object().Labels["team"], "post"), lab.Equal("the annotations", len(service.Object().Annotations), 1))
+	l.Check(lab.Equal("the label", service.Object().Labels["team"], "post"), lab.Equal("the annotations that are not Mooring's", service.Object().Annotations[v1alpha1.WrittenAnnotationsAnnotation], ""))
 	denial.Clear()
 	mail.MoveTo(n1.Name)
 	ip := mail.WaitReady()
@@ -104,6 +104,7 @@ func TestPublishedName(t *testing.T) {
 		lab.Equal("the cluster IP", published.Spec.ClusterIP, corev1.ClusterIPNone),
 		lab.Equal("the hostname", published.Annotations["external-dns.alpha.kubernetes.io/hostname"], "mail.example.com"),
 		lab.Equal("its target", published.Annotations["external-dns.alpha.kubernetes.io/target"], ip.String()),
+		lab.Equal("its target under the newer prefix", published.Annotations["external-dns.kubernetes.io/target"], ip.String()),
 	)
 
 	mail.MoveTo("")

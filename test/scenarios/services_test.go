@@ -56,7 +56,7 @@ func TestServiceGetsAnAddressAndGivesItBack(t *testing.T) {
 		lab.Not(l.Reaches(ip, n1), "the Service's opening reaches the node's own server"),
 	)
 
-	// Without a selector, its endpoints are copied.
+	// Its endpoints are copied without a selector too.
 	pod := n1.RunPod("backend")
 	s1.Edit(func(s *corev1.Service) { s.Spec.Selector = nil })
 	l.SetEndpoints(discoveryv1.LabelServiceName, "s1", pod)
@@ -215,14 +215,14 @@ func TestLocalServiceFollowsItsEndpoints(t *testing.T) {
 	s1 := l.Expose("s1", fromPool, lab.Local)
 	s1.WaitFor(v1alpha1.ReasonNoMatchingNode, "ready endpoint")
 	onN1, onN2, onN3 := n1.RunPod("a"), n2.RunPod("b"), n3.RunPod("c")
-	isOn := func(ip netip.Addr, node *lab.Node) {
+	isOn := func(ip netip.Addr, node *lab.Node, endpoints ...netip.Addr) {
 		l.Eventually(func() error { return l.IsInSlotOn(ip, node) })
-		waitUntilCaptured(l, "s1", ip)
+		waitUntilCaptured(l, "s1", ip, endpoints...)
 	}
 
 	l.SetEndpoints(discoveryv1.LabelServiceName, "s1", onN2)
 	ip := s1.WaitReady()
-	isOn(ip, n2)
+	isOn(ip, n2, onN2.IP)
 
 	// With no endpoint to go to, the address stays and the Service says that it is down.
 	l.SetEndpoints(discoveryv1.LabelServiceName, "s1")
@@ -232,13 +232,13 @@ func TestLocalServiceFollowsItsEndpoints(t *testing.T) {
 	// A cordoned node will do, if it has the only endpoint.
 	n3.Cordon()
 	l.SetEndpoints(discoveryv1.LabelServiceName, "s1", onN3)
-	isOn(ip, n3)
+	isOn(ip, n3, onN3.IP)
 	s1.WaitReady()
 
 	l.SetEndpoints(discoveryv1.LabelServiceName, "s1", onN3, onN1)
 	n1.WaitUntilPrepared()
 	n3.WaitUntilProbed()
 	n3.PowerOff()
-	isOn(ip, n1)
+	isOn(ip, n1, onN1.IP, onN3.IP)
 	l.Check(s1.Shows(ip), lab.Equal("the address events", len(l.Events("s1", v1alpha1.ReasonAllocated)), 1))
 }

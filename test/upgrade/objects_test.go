@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -106,7 +107,7 @@ func (w *objectWatch) observe(item any) {
 	key := keyOf(object)
 	w.seen[key] = lab.Revision(object)
 	before, existed := w.before[key]
-	diff := cmp.Diff(before, essentialsOf(object))
+	diff := cmp.Diff(before, essentialsOf(object).withoutNewAnnotations(before))
 	switch {
 	case !existed:
 		w.record(key, "was created")
@@ -210,12 +211,25 @@ func essentialsOf(object client.Object) essentials {
 		e["type"] = string(object.Spec.Type)
 		e["ingress"] = fmt.Sprint(lab.IngressOf(object))
 		// A published name's annotations are what external-dns reads.
-		maps.Copy(e, object.Annotations)
+		for key, value := range object.Annotations {
+			e[annotationPrefix+key] = value
+		}
 	case *discoveryv1.EndpointSlice:
 		for i, endpoint := range object.Endpoints {
 			e[fmt.Sprint("endpoint ", i)] = fmt.Sprint(endpoint.Addresses)
 		}
 	}
+	return e
+}
+
+const annotationPrefix = "annotation "
+
+// withoutNewAnnotations drops the annotations that an object did not have before, since a newer version may add one.
+func (e essentials) withoutNewAnnotations(before essentials) essentials {
+	maps.DeleteFunc(e, func(key, _ string) bool {
+		_, existed := before[key]
+		return !existed && strings.HasPrefix(key, annotationPrefix)
+	})
 	return e
 }
 

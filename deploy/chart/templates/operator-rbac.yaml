@@ -47,6 +47,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch, create, patch, delete]
+  # For what Kubernetes leaves behind when a derived Service loses its selector.
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [delete]
   - apiGroups: [multicluster.x-k8s.io]
     resources: [serviceimports]
     verbs: [get, list, watch, patch]

@@ -87,6 +87,8 @@ func (r *Reconciler) sync(ctx context.Context, key claim.Key) (requeueAfter time
 		return 0, nil
 	case expose.Disowned(service):
 		return 0, r.Derived.DeleteService(ctx, service)
+	case expose.IsDerived(service):
+		return 0, errors.Join(r.Derived.RemoveLeftovers(ctx, service), r.Derived.Remove(ctx, key))
 	case claim.ServiceServed(service), expose.HasOperatorMarks(service):
 		return r.syncAddress(ctx, key, service)
 	default:
@@ -99,15 +101,19 @@ func (r *Reconciler) syncAddress(
 	ctx context.Context, key claim.Key, service *corev1.Service,
 ) (requeueAfter time.Duration, err error) {
 	assigned, err := r.findAddress(ctx, key, service)
-	if err != nil || assigned.undecided {
-		return assigned.RequeueAfter, err
+	if err != nil {
+		return 0, err
 	}
-	member := assigned.Member
-
 	endpointSlices, err := store.ListSlices(ctx, r.Client, store.IndexSubject, key)
 	if err != nil {
 		return 0, err
 	}
+	if assigned.undecided {
+		endpoints := expose.EndpointsForService(service, endpointSlices)
+		return assigned.RequeueAfter, r.Derived.ApplyEndpoints(ctx, key, endpoints)
+	}
+
+	member := assigned.Member
 	applied, applyErr := r.Derived.Apply(ctx, key, expose.DerivedForService(service, member, endpointSlices))
 	// After an error the status can wait, unless it must change its address: a Service must not go on
 	// showing an address that it has lost.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/kube/requeue"
+	"github.com/mooring-eip/mooring/internal/kube/store"
 	"github.com/mooring-eip/mooring/internal/plan/claim"
 	"github.com/mooring-eip/mooring/internal/plan/expose"
 	"github.com/mooring-eip/mooring/internal/problem"
@@ -51,7 +52,7 @@ func RequeueAfter(failure *v1alpha1.Problem) time.Duration {
 // Apply makes an owner's Service and EndpointSlices the wanted ones, and deletes any others that it
 // has. If wanted is nil, it deletes them all.
 func (a Applier) Apply(ctx context.Context, owner claim.Key, wanted *expose.Derived) (Result, error) {
-	service, err := a.apply(ctx, owner, wanted)
+	service, err := a.applyAsPolicyDemands(ctx, owner, wanted)
 	switch {
 	case err == nil:
 		return Result{Service: service}, nil
@@ -75,6 +76,44 @@ func (a Applier) Remove(ctx context.Context, owner claim.Key) error {
 	return err
 }
 
+// ApplyEndpoints writes only the EndpointSlices, and only if the owner has its Service already. It is
+// for a Service that must stay as it is for now, while pods come and go.
+func (a Applier) ApplyEndpoints(ctx context.Context, owner claim.Key, wanted *expose.Derived) error {
+	existing, err := store.Get[corev1.Service](ctx, client.ObjectKeyFromObject(&wanted.Service), a.Client)
+	if err != nil || existing == nil || expose.OwnerOf(existing) != owner {
+		return err
+	}
+	if wanted.HasOwnersAnnotations(existing.Annotations) {
+		wanted = wanted.WithOwnersAnnotations()
+	}
+	return a.applySlices(ctx, owner, wanted.Slices)
+}
+
+// applyAsPolicyDemands gives the objects their owner's annotations if the API server refuses them
+// without. They then keep those, so that the refusal is not provoked again.
+func (a Applier) applyAsPolicyDemands(
+	ctx context.Context, owner claim.Key, wanted *expose.Derived,
+) (*corev1.Service, error) {
+	if wanted == nil {
+		return a.apply(ctx, owner, nil)
+	}
+	existing, err := store.Get[corev1.Service](ctx, client.ObjectKeyFromObject(&wanted.Service), a.Client)
+	if err != nil {
+		return nil, err
+	}
+	if existing != nil && wanted.HasOwnersAnnotations(existing.Annotations) {
+		return a.apply(ctx, owner, wanted.WithOwnersAnnotations())
+	}
+
+	service, err := a.apply(ctx, owner, wanted)
+	if requeue.IsRefused(err) {
+		if annotated := wanted.WithOwnersAnnotations(); annotated != nil {
+			return a.apply(ctx, owner, annotated)
+		}
+	}
+	return service, err
+}
+
 // apply deletes the owner's other Services even after an error, since they may capture an IP.
 func (a Applier) apply(ctx context.Context, owner claim.Key, wanted *expose.Derived) (*corev1.Service, error) {
 	if wanted == nil {
@@ -86,11 +125,15 @@ func (a Applier) apply(ctx context.Context, owner claim.Key, wanted *expose.Deri
 	service, serviceErr := a.applyService(ctx, owner, wanted)
 	var slicesErr error
 	switch {
-	case serviceErr == nil:
+	case service != nil:
+		// The endpoints must follow the pods even while a change to the Service is refused.
 		slicesErr = a.applySlices(ctx, owner, wanted.Slices)
 	case errors.Is(serviceErr, errNameTaken):
 		// Slices under that name would add the owner's endpoints to someone else's Service.
 		slicesErr = a.applySlices(ctx, owner, nil)
+	}
+	if serviceErr == nil && slicesErr == nil {
+		service, serviceErr = a.dropSelector(ctx, service)
 	}
 	othersErr := a.deleteServicesExcept(ctx, owner, client.ObjectKeyFromObject(&wanted.Service))
 	return service, errors.Join(serviceErr, slicesErr, othersErr)

@@ -112,3 +112,37 @@ func TestAServiceThatAFinalizerKeepsCapturesNothing(t *testing.T) {
 	expectFailure(t, c, nil, "")
 	c.ExpectWrites()
 }
+
+func TestRefusedLabelHoldsUpNeitherAFailoverNorTheEndpoints(t *testing.T) {
+	c := applied(t)
+	c.Fail("patch Service", kubetest.ErrForbidden)
+	next := wanted("10.0.0.2", "second")
+	next.Service.Labels = map[string]string{"a": "b"}
+
+	expectFailure(t, c, next, v1alpha1.ReasonServiceRefused)
+	c.ExpectWrites(
+		"patch status Service shop/derived", "patch Service shop/derived", "patch status Service shop/derived",
+		"create EndpointSlice shop/second", "delete EndpointSlice shop/first",
+	)
+}
+
+func TestSelectorGoesOnlyAfterTheCopiesHaveCome(t *testing.T) {
+	existing := wanted("10.0.0.1", "first")
+	existing.Service.Spec.Selector = map[string]string{"app": "web"}
+	c := kubetest.New(t, &existing.Service)
+
+	expectFailure(t, c, wanted("10.0.0.1", "first"), "")
+	c.ExpectWrites("create EndpointSlice shop/first", "patch Service shop/derived")
+}
+
+func TestEndpointsAloneAreWrittenOnlyForAServiceThatExists(t *testing.T) {
+	for c, want := range map[*kubetest.Cluster][]string{
+		kubetest.New(t): nil,
+		applied(t):      {"create EndpointSlice shop/second", "delete EndpointSlice shop/first"},
+	} {
+		if err := c.Derived().ApplyEndpoints(t.Context(), owner, wanted("10.0.0.2", "second")); err != nil {
+			t.Fatal(err)
+		}
+		c.ExpectWrites(want...)
+	}
+}

@@ -51,5 +51,5 @@ func (a Applier) createSlice(ctx context.Context, owner claim.Key, slice *discov
 	if existing != nil && expose.OwnerOf(existing) != owner {
 		return nameTaken("EndpointSlice", slice)
 	}
-	return a.Client.Create(ctx, slice)
+	return a.Client.Create(ctx, slice.DeepCopy())
 }

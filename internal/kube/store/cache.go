@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -141,9 +140,9 @@ func trimPod(object any) (any, error) {
 	return pod, nil
 }
 
-// trimSlice shrinks the EndpointSlices that Kubernetes keeps for a selector, which list every pod.
-// The operator asks them only which nodes have a ready endpoint, so one endpoint for each such node
-// stays. Other slices stay whole, because the operator copies them.
+// trimSlice shrinks the EndpointSlices that Kubernetes keeps for a selector, which list every pod. It
+// keeps what kube-proxy reads of an IPv4 endpoint, because the operator copies that for the Services
+// that it serves. Other slices stay whole.
 func trimSlice(object any) (any, error) {
 	slice, ok := object.(*discoveryv1.EndpointSlice)
 	if !ok {
@@ -153,10 +152,14 @@ func trimSlice(object any) (any, error) {
 	if !expose.KeptForSelector(slice) {
 		return slice, nil
 	}
-	nodes := claim.ReadyNodes([]discoveryv1.EndpointSlice{*slice})
-	slice.Endpoints = nil
-	for _, node := range slices.Sorted(maps.Keys(nodes)) {
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{NodeName: &node})
+	if slice.AddressType != discoveryv1.AddressTypeIPv4 {
+		slice.Endpoints = nil
+	}
+	for i := range slice.Endpoints {
+		endpoint := &slice.Endpoints[i]
+		endpoint.TargetRef = nil
+		endpoint.Hostname = nil
+		endpoint.DeprecatedTopology = nil
 	}
 	return slice, nil
 }

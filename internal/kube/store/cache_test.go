@@ -108,19 +108,22 @@ func TestPodThatWasDeletedWhileNoWatchRanIsForgotten(t *testing.T) {
 	}
 }
 
-func TestOnlyASelectorsSliceIsTrimmed(t *testing.T) {
-	for managedBy, want := range map[string]int{"endpointslice-controller.k8s.io": 1, "example.com": 3} {
+func TestASelectorsSliceKeepsWhatKubeProxyReads(t *testing.T) {
+	for managedBy, wantWhole := range map[string]bool{"endpointslice-controller.k8s.io": false, "example.com": true} {
+		want := discoveryv1.Endpoint{
+			Addresses: []string{"10.0.0.1"}, NodeName: new("a"), Conditions: discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true)},
+			Hints: &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: "z"}}}, TargetRef: &corev1.ObjectReference{Name: "pod"},
+		}
 		slice := &discoveryv1.EndpointSlice{
 			ObjectMeta:  metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelManagedBy: managedBy}},
 			AddressType: discoveryv1.AddressTypeIPv4,
-			Endpoints: []discoveryv1.Endpoint{
-				{NodeName: new("a")},
-				{NodeName: new("a")},
-				{NodeName: new("b"), Conditions: discoveryv1.EndpointConditions{Ready: new(false)}},
-			},
+			Endpoints:   []discoveryv1.Endpoint{*want.DeepCopy()},
 		}
-		if _, err := trimSlice(slice); err != nil || len(slice.Endpoints) != want {
-			t.Errorf("a slice of %s has %d endpoints (%v), want %d", managedBy, len(slice.Endpoints), err, want)
+		if !wantWhole {
+			want.TargetRef = nil
+		}
+		if _, err := trimSlice(slice); err != nil || slice.Endpoints[0].String() != want.String() {
+			t.Errorf("a slice of %s has %v (%v), want %v", managedBy, slice.Endpoints, err, want)
 		}
 	}
 }

@@ -65,10 +65,11 @@ func admitWorkloads(
 }
 
 // reportMemberTrouble tells a workload what is wrong with the member that it has, unless the
-// review of its claim has already found something to tell it.
+// review of its claim has already found a fault to tell it of.
 func reportMemberTrouble(view *clusterView, result *Result, member *v1alpha1.ExternalIP) {
 	key := claim.KeyOf(member)
-	if result.UnschedulableClaims[key] != nil {
+	told := result.UnschedulableClaims[key]
+	if told != nil && model.BlockerOf(told.Reason) != model.NotBlocked {
 		return
 	}
 	trouble := model.Fault(member)

@@ -223,7 +223,8 @@ func (r *claimReview) reviewUnpinnedClaim(member *v1alpha1.ExternalIP, claimant 
 	}
 
 	ownPool := r.view.pool(member.Spec.PoolName)
-	if warning := cmp.Or(r.checkStillOffered(member, ownPool), refusal, claimant.Doubt); warning != nil {
+	warning := cmp.Or(r.checkStillOffered(member, ownPool), refusal, claimant.Doubt, claimant.Shortfall)
+	if warning != nil {
 		r.result.UnschedulableClaims[claimant.Key] = warning
 	}
 	if claimant.Key.Traits().NodeChoice == claim.ChosenByOperator && !member.Spec.Routed {

@@ -26,6 +26,8 @@ type Claimant struct {
 	Mistake *v1alpha1.Problem
 	// Doubt is something that may be a mistake. It is worth an event, and holds nothing up.
 	Doubt *v1alpha1.Problem
+	// Shortfall is a part of the request that the address does not meet. It too is only worth an event.
+	Shortfall *v1alpha1.Problem
 
 	// NodeName is the node that the workload runs on, if its address follows it.
 	NodeName string

@@ -85,6 +85,7 @@ func ServiceClaimant(service *corev1.Service) (Claimant, bool) {
 
 	_, asks := claimant.Pool()
 	families := service.Spec.IPFamilies
+	policy := service.Spec.IPFamilyPolicy
 	switch {
 	case !asks:
 		claimant.Mistake = invalidRequest(
@@ -92,6 +93,10 @@ func ServiceClaimant(service *corev1.Service) (Claimant, bool) {
 			v1alpha1.RequestAnnotation)
 	case len(families) > 0 && !slices.Contains(families, corev1.IPv4Protocol):
 		claimant.Mistake = invalidRequest("Mooring's addresses are IPv4, and the Service's ipFamilies leave that out")
+	case policy != nil && *policy == corev1.IPFamilyPolicyRequireDualStack:
+		claimant.Shortfall = problem.New(v1alpha1.ReasonIPv4Only,
+			"the Service requires dual stack, and Mooring gives it an IPv4 address alone; "+
+				"clients that have only IPv6 need another load balancer")
 	}
 	return claimant, true
 }

@@ -22,6 +22,9 @@ import (
 type Derived struct {
 	Service corev1.Service
 	Slices  []discoveryv1.EndpointSlice
+
+	// ownersAnnotations are those that the objects get if the cluster refuses them without.
+	ownersAnnotations map[string]string
 }
 
 // KindExternalIP is the kind in the key of a published Service's owner. It is not a kind
@@ -73,6 +76,12 @@ func KeptForSelector(slice *discoveryv1.EndpointSlice) bool {
 	return slice.Labels[discoveryv1.LabelManagedBy] == "endpointslice-controller.k8s.io"
 }
 
+// MirrorsEndpoints reports whether Kubernetes keeps an EndpointSlice as the mirror of an Endpoints
+// object, which it does for a Service that has no selector.
+func MirrorsEndpoints(slice *discoveryv1.EndpointSlice) bool {
+	return slice.Labels[discoveryv1.LabelManagedBy] == "endpointslicemirroring-controller.k8s.io"
+}
+
 // generateName returns a valid name for a Service or an EndpointSlice. It begins like the
 // prefix, and ends in a hash of the unique text. Stored objects have these names, so the
 // result must never change.
@@ -92,7 +101,7 @@ func generateName(prefix, unique string) string {
 // stored Service finds no difference.
 func newDerived(owner metav1.Object, kind schema.GroupVersionKind) *Derived {
 	key := claim.Key{Kind: v1alpha1.ClaimKind(kind.Kind), Namespace: owner.GetNamespace(), Name: owner.GetName()}
-	return &Derived{Service: corev1.Service{
+	derived := &Derived{Service: corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   key.Namespace,
 			Name:        generateName(key.Name, key.String()),
@@ -111,6 +120,19 @@ func newDerived(owner metav1.Object, kind schema.GroupVersionKind) *Derived {
 			InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
 		},
 	}}
+	derived.ownersAnnotations = without(owner.GetAnnotations(), func(key string) bool {
+		return isTrackingOrInstruction(key) || mayNameRecord(key)
+	})
+	return derived
+}
+
+// newHidden is newDerived for a Service that only kube-proxy is meant to take notice of.
+func newHidden(owner metav1.Object, kind schema.GroupVersionKind) *Derived {
+	derived := newDerived(owner, kind)
+	derived.inheritLabels(owner.GetLabels(), isTrackingOrInstruction)
+	derived.Service.Labels[v1alpha1.DerivedLabel] = "true"
+	derived.hideFromExternalDNS()
+	return derived
 }
 
 // capture has kube-proxy take the traffic for some IPs on the Service's ports. It lists
@@ -132,22 +154,23 @@ func (d *Derived) capture(ips ...string) {
 	}
 }
 
-// copySlice gives the Service a copy of an EndpointSlice. It skips a slice that is left
-// over from a selector that the owner once had.
+// copySlice gives the Service a copy of an EndpointSlice. As in Kubernetes' own slices, the
+// copy has the Service's labels.
 func (d *Derived) copySlice(source *discoveryv1.EndpointSlice) {
-	if KeptForSelector(source) {
-		return
-	}
 	source = source.DeepCopy()
 	service := &d.Service
+	labels := without(source.Labels, func(key string) bool {
+		return isTrackingOrInstruction(key) || key == instanceLabel || key == managedByLabel
+	})
+	maps.Copy(labels, service.Labels)
+	labels[discoveryv1.LabelServiceName] = service.Name
+	labels[discoveryv1.LabelManagedBy] = sliceManager
+
 	d.Slices = append(d.Slices, discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: service.Namespace,
-			Name:      generateName(service.Name, service.Name+"/"+source.Name),
-			Labels: map[string]string{
-				discoveryv1.LabelServiceName: service.Name,
-				discoveryv1.LabelManagedBy:   sliceManager,
-			},
+			Namespace:       service.Namespace,
+			Name:            generateName(service.Name, service.Name+"/"+source.Name),
+			Labels:          labels,
 			Annotations:     map[string]string{v1alpha1.OwnerAnnotation: service.Annotations[v1alpha1.OwnerAnnotation]},
 			OwnerReferences: service.OwnerReferences,
 		},
@@ -155,41 +178,4 @@ func (d *Derived) copySlice(source *discoveryv1.EndpointSlice) {
 		Endpoints:   source.Endpoints,
 		Ports:       source.Ports,
 	})
-}
-
-// Updated returns an existing Service as it should be. It keeps what the API server has
-// allocated, and the annotations that others have added.
-func (d *Derived) Updated(existing *corev1.Service) *corev1.Service {
-	wanted := d.Service.DeepCopy()
-	updated := existing.DeepCopy()
-	updated.Labels = wanted.Labels
-	updated.OwnerReferences = wanted.OwnerReferences
-	updated.Spec = wanted.Spec
-
-	// These two are the operator's own, and stay only if they are still wanted.
-	delete(updated.Annotations, externalDNSHostname)
-	delete(updated.Annotations, externalDNSTarget)
-	maps.Copy(updated.Annotations, wanted.Annotations)
-
-	spec := &updated.Spec
-	if spec.Type != corev1.ServiceTypeExternalName && existing.Spec.Type != corev1.ServiceTypeExternalName {
-		spec.ClusterIP = existing.Spec.ClusterIP
-		spec.ClusterIPs = existing.Spec.ClusterIPs
-		spec.IPFamilies = existing.Spec.IPFamilies
-		spec.IPFamilyPolicy = existing.Spec.IPFamilyPolicy
-	}
-	if spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
-		spec.HealthCheckNodePort = existing.Spec.HealthCheckNodePort
-	}
-	return updated
-}
-
-// UpdatedSlice returns an existing EndpointSlice as it should be.
-func UpdatedSlice(existing, wanted *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-	updated := existing.DeepCopy()
-	updated.Labels = wanted.Labels
-	updated.OwnerReferences = wanted.OwnerReferences
-	updated.Endpoints = wanted.Endpoints
-	updated.Ports = wanted.Ports
-	return updated
 }

@@ -2,7 +2,6 @@ package expose
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,12 +12,6 @@ import (
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/model"
-)
-
-// The annotations that external-dns reads on a Service.
-const (
-	externalDNSHostname = "external-dns.alpha.kubernetes.io/hostname"
-	externalDNSTarget   = "external-dns.alpha.kubernetes.io/target"
 )
 
 // DerivedForPublication returns the Service that an object's spec.publish describes, or
@@ -33,13 +26,14 @@ func DerivedForPublication(object *v1alpha1.ExternalIP) *Derived {
 	service := &derived.Service
 	service.Namespace = publish.Namespace
 	service.Name = publish.Name
-	service.Labels = maps.Clone(object.Labels)
+	// This Service is meant to be found, so the user may label it for any controller.
+	derived.inheritLabels(object.Labels, isTracking)
 
 	// The hostname is never set without a target. external-dns would otherwise make the
 	// hostname an alias for itself.
 	if publicIP := model.PublicIP(object); publish.Hostname != "" && publicIP != "" {
-		service.Annotations[externalDNSHostname] = publish.Hostname
-		service.Annotations[externalDNSTarget] = publicIP
+		derived.tellExternalDNS("hostname", publish.Hostname)
+		derived.tellExternalDNS("target", publicIP)
 	}
 
 	ip := publishedIP(object)
@@ -47,7 +41,7 @@ func DerivedForPublication(object *v1alpha1.ExternalIP) *Derived {
 		service.Spec.Type = corev1.ServiceTypeExternalName
 		service.Spec.ExternalName = publish.Hostname
 		service.Spec.InternalTrafficPolicy = nil
-		return derived
+		return derived.recorded()
 	}
 
 	service.Spec.ClusterIP = corev1.ClusterIPNone
@@ -62,7 +56,7 @@ func DerivedForPublication(object *v1alpha1.ExternalIP) *Derived {
 		})
 		derived.Slices[0].Labels[corev1.IsHeadlessService] = ""
 	}
-	return derived
+	return derived.recorded()
 }
 
 // publishedIP returns the IP that the name is to resolve to, or "".

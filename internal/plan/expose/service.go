@@ -31,7 +31,7 @@ func DerivedForService(
 	if member == nil || member.Spec.Routed {
 		return nil
 	}
-	derived := newDerived(service, corev1.SchemeGroupVersion.WithKind("Service"))
+	derived := EndpointsForService(service, endpointSlices)
 
 	// In a move, the next private IP is captured before the address arrives there, and the
 	// last one until the address has left it.
@@ -43,7 +43,6 @@ func DerivedForService(
 
 	from := service.Spec.DeepCopy()
 	spec := &derived.Service.Spec
-	spec.Selector = from.Selector
 	spec.PublishNotReadyAddresses = from.PublishNotReadyAddresses
 	spec.ExternalTrafficPolicy = from.ExternalTrafficPolicy
 	spec.SessionAffinity = from.SessionAffinity
@@ -56,17 +55,24 @@ func DerivedForService(
 		port.NodePort = 0
 		spec.Ports = append(spec.Ports, port)
 	}
+	return derived
+}
 
-	// With a selector, Kubernetes keeps the endpoints, even while no operator runs.
-	if len(spec.Selector) > 0 {
-		return derived
-	}
+// EndpointsForService returns the part of DerivedForService that needs no address: the metadata
+// and the EndpointSlices.
+//
+// The derived Service has no selector, and gets copies of the Service's slices instead. Tools such
+// as external-dns find a gateway's Services by their selectors, and would publish the private IP.
+func EndpointsForService(service *corev1.Service, endpointSlices []discoveryv1.EndpointSlice) *Derived {
+	derived := newHidden(service, corev1.SchemeGroupVersion.WithKind("Service"))
 	for i := range endpointSlices {
-		if endpointSlices[i].AddressType == discoveryv1.AddressTypeIPv4 {
-			derived.copySlice(&endpointSlices[i])
+		slice := &endpointSlices[i]
+		isLeftOver := KeptForSelector(slice) && len(service.Spec.Selector) == 0
+		if slice.AddressType == discoveryv1.AddressTypeIPv4 && !isLeftOver {
+			derived.copySlice(slice)
 		}
 	}
-	return derived
+	return derived.recorded()
 }
 
 // HasOperatorMarks reports whether the operator has left a condition or an annotation on

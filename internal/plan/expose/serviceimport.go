@@ -21,7 +21,7 @@ func DerivedForImport(
 	if !claim.ImportServed(imported) {
 		return nil
 	}
-	derived := newDerived(imported, imported.GroupVersionKind())
+	derived := newHidden(imported, imported.GroupVersionKind())
 	if member != nil {
 		derived.capture(member.Status.PublicIPAddress)
 	}
@@ -42,9 +42,11 @@ func DerivedForImport(
 		})
 	}
 	for i := range endpointSlices {
-		derived.copySlice(&endpointSlices[i])
+		if !KeptForSelector(&endpointSlices[i]) {
+			derived.copySlice(&endpointSlices[i])
+		}
 	}
-	return derived
+	return derived.recorded()
 }
 
 // WithClusterIP returns the import with its derived Service's cluster IP in spec.ips, or
