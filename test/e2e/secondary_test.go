@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 func checkSecondaries(t *testing.T, l *lab.Lab, n1, n2 *lab.Node) {
 	t.Helper()
 	waitForNoPods(l)
-	states, addresses := []string{n1.Net.State(), n2.Net.State()}, len(l.Cloud.Addresses())
+	states, addresses := []string{stateOf(n1), stateOf(n2)}, len(l.Cloud.Addresses())
 
 	checkReplicas(t, l, n1, n2)
 	// The floating address's holder is cut off, and must not take the leader with it.
@@ -31,9 +32,16 @@ func checkSecondaries(t *testing.T, l *lab.Lab, n1, n2 *lab.Node) {
 	l.Kubectl("delete", "externalip", "vpn")
 	l.WaitUntilClean()
 	l.Eventually(func() error {
-		return errors.Join(lab.Equal("the state of n1", n1.Net.State(), states[0]), lab.Equal("the state of n2", n2.Net.State(), states[1]))
+		return errors.Join(lab.Equal("the state of n1", stateOf(n1), states[0]), lab.Equal("the state of n2", stateOf(n2), states[1]))
 	})
 	l.Check(l.HasAddresses(addresses+2), l.IsFree(l.ExternalIP("voice-0").IP()), l.IsFree(l.ExternalIP("voice-1").IP()))
+}
+
+// stateOf returns a node's network state without the links to pods. The CNI leaves those to go with the pod's
+// namespace, which the lab keeps open.
+func stateOf(node *lab.Node) string {
+	lines := strings.Split(node.Net.State(), "\n")
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "link eni") }), "\n")
 }
 
 func leads(l *lab.Lab, node *lab.Node) bool {
