@@ -17,6 +17,8 @@ expect 'absent(mooring_leader == 1)' --set monitoring.alerts=true
 expect 'grafana_dashboard' --set monitoring.dashboard=true
 expect 'eks.amazonaws.com/role-arn: "arn:aws:iam::123456789012:role/a"' --set agent.roleARN=arn:aws:iam::123456789012:role/a
 expect '- key: example.com/wait' --set startupTaint=example.com/wait
+expect '- --internal-cidrs=11.0.0.0/8,198.51.100.0/24' --set 'agent.internalCIDRs={11.0.0.0/8,198.51.100.0/24}'
+expect "at '/agent/internalCIDRs/0'" --set 'agent.internalCIDRs={0.0.0.0/0}'
 for mistake in clusterName= associateBy=nobody operator.replicas=-1 operator.roleARN=a; do
 	name=${mistake%=*}
 	expect "at '/${name//./\/}'" --set "$mistake"

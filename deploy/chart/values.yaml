@@ -40,6 +40,9 @@ operator:
 agent:
   # The agents' IAM role, for IRSA.
   roleARN: ""
+  # IPv4 ranges, besides the private ones and the VPC's, that a pod with an address
+  # reaches from its own IP. List those of the VPC CNI's AWS_VPC_K8S_CNI_EXCLUDE_SNAT_CIDRS.
+  internalCIDRs: []
   args: []
   env: []
   priorityClassName: system-node-critical

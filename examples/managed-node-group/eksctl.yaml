@@ -9,6 +9,9 @@ managedNodeGroups:
     minSize: 1
     maxSize: 3
     privateNetworking: false
+    # Only if pods or Services get addresses on these nodes: keep an interface from the
+    # CNI, with (interfaces - 1) x (IPs per interface - 1) pods. This is for an m5.large.
+    # maxPodsPerNode: 18
     labels:
       mooring.dev/external-ip: allow-list
     taints:

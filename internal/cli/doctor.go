@@ -9,11 +9,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	appsv1 "k8s.io/api/apps/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/doctor"
@@ -75,8 +72,11 @@ func (s *session) examine(ctx context.Context, nodeName string) ([]doctor.Findin
 		return nil, err
 	}
 
-	findings := s.examineThroughOperator(ctx, nodeName)
-	findings = append(findings, s.examineCNI(ctx)...)
+	cniFindings, podIPs := s.examineVPCCNI(ctx)
+	findings := s.examineThroughOperator(ctx, doctor.Request{Node: nodeName, PodIPs: podIPs})
+	findings = append(findings, cniFindings...)
+	findings = append(findings, s.examineOtherCNIs(ctx)...)
+	findings = append(findings, s.examineKubeProxy(ctx))
 	findings = append(findings, s.examineCertificates(ctx, nodes)...)
 	for _, w := range status.Waiting {
 		if nodeName != "" && w.Subject != nodeSubject(nodeName) {
@@ -104,8 +104,7 @@ func (w waiter) finding() doctor.Finding {
 }
 
 // examineThroughOperator has the operator run the checks that need its AWS role or its network.
-func (s *session) examineThroughOperator(ctx context.Context, nodeName string) []doctor.Finding {
-	request := doctor.Request{Node: nodeName}
+func (s *session) examineThroughOperator(ctx context.Context, request doctor.Request) []doctor.Finding {
 	if server, err := url.Parse(s.config.Host); err == nil {
 		request.APIHost = server.Hostname()
 	}
@@ -114,19 +113,6 @@ func (s *session) examineThroughOperator(ctx context.Context, nodeName string) [
 		return []doctor.Finding{doctor.Find(doctor.Failure, "operator", "%v", err)}
 	}
 	return report.Findings
-}
-
-func (s *session) examineCNI(ctx context.Context) []doctor.Finding {
-	key := client.ObjectKey{
-		Namespace: metav1.NamespaceSystem,
-		Name:      "aws-node",
-	}
-	var cni appsv1.DaemonSet
-	if err := s.api.Get(ctx, key, &cni); err != nil {
-		skipped := doctor.Find(doctor.Skipped, "CNI", "%v; addresses for pods need the Amazon VPC CNI", err)
-		return []doctor.Finding{skipped}
-	}
-	return doctor.CNI(cni.Spec.Template.Spec.Containers[0].Env)
 }
 
 func (s *session) examineCertificates(ctx context.Context, nodes []corev1.Node) []doctor.Finding {

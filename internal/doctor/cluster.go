@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"net"
 	"slices"
-	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,30 +12,6 @@ import (
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/plan/claim"
 )
-
-// CNI judges the environment of the VPC CNI's container.
-func CNI(env []corev1.EnvVar) []Finding {
-	const subject = "CNI"
-	var findings []Finding
-	for _, variable := range env {
-		usesExternalSNAT := variable.Name == "AWS_VPC_K8S_CNI_EXTERNALSNAT" && strings.EqualFold(variable.Value, "true")
-		limitsInterfaces := variable.Name == "MAX_ENI" && variable.Value != "" && variable.Value != "0"
-		switch {
-		case usesExternalSNAT:
-			findings = append(findings, Find(Warning, subject,
-				"with %s=true, pods do not leave from their node's address; "+
-					"set it to false, or give the pods their own", variable.Name))
-		case limitsInterfaces:
-			findings = append(findings, Find(Warning, subject,
-				"MAX_ENI counts Mooring's interfaces too, and so takes them from pods; "+
-					"lower kubelet's maxPods instead"))
-		}
-	}
-	if len(findings) == 0 {
-		return []Finding{Find(OK, subject, "no setting of the VPC CNI is in the way")}
-	}
-	return findings
-}
 
 // Certificates finds the kubelets whose pending request for a serving certificate names
 // an IP that their node has lost.

@@ -7,5 +7,6 @@
 // with a Report in the same one.
 //
 // Start with doctor.go, which has those types. The checks are in permissions.go (IAM),
-// account.go (the rest of the AWS account), cluster.go (Kubernetes) and node.go.
+// account.go (the rest of the AWS account), cluster.go (Kubernetes) and node.go. The other
+// files judge the programs beside Mooring: the network plugins and kube-proxy.
 package doctor

@@ -24,6 +24,8 @@ type Request struct {
 	Node string `json:"node,omitempty"`
 	// APIHost is the API server's name or IP, as the user reaches it.
 	APIHost string `json:"apiHost,omitempty"`
+	// PodIPs is nil unless the cluster is known to run the VPC CNI.
+	PodIPs *PodIPs `json:"podIPs,omitempty"`
 }
 
 // Report is the operator's answer.

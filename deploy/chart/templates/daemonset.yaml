@@ -47,6 +47,9 @@ spec:
           args:
             - --namespace=$(NAMESPACE)
             - --health-probe-bind-address=127.0.0.1:9753
+            {{- with .Values.agent.internalCIDRs }}
+            - --internal-cidrs={{ join "," . }}
+            {{- end }}
             {{- with .Values.agent.args }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - name: NODE_NAME

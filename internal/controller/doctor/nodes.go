@@ -13,6 +13,7 @@ import (
 
 	diagnosis "github.com/mooring-eip/mooring/internal/doctor"
 	"github.com/mooring-eip/mooring/internal/kube/lease"
+	"github.com/mooring-eip/mooring/internal/kube/store"
 	"github.com/mooring-eip/mooring/internal/model"
 	"github.com/mooring-eip/mooring/internal/plan/claim"
 	"github.com/mooring-eip/mooring/internal/presence"
@@ -38,12 +39,13 @@ type examinedNode struct {
 	facts  diagnosis.NodeFacts
 }
 
-// examineNodes examines the node that is named in only, or else those that selectNodes picks. The agents
+// examineNodes examines the node that the request names, or else those that selectNodes picks. The agents
 // make a dry run with the address. It also returns a usable instance, for the operator's own dry runs.
 func (r *Reconciler) examineNodes(
-	ctx context.Context, snapshot model.Snapshot, all []corev1.Node, only string, address eip.AllocationID,
+	ctx context.Context, snapshot model.Snapshot, all []corev1.Node, request diagnosis.Request,
+	address eip.AllocationID,
 ) (findings []diagnosis.Finding, specimen eip.Instance) {
-	nodes, findings := r.selectNodes(snapshot, all, only)
+	nodes, findings := r.selectNodes(snapshot, all, request.Node)
 
 	// Each agent may take the whole checkTimeout, so the nodes are examined side by side.
 	var group sync.WaitGroup
@@ -63,8 +65,27 @@ func (r *Reconciler) examineNodes(
 			findings = append(findings, finding)
 		}
 		findings = append(findings, diagnosis.AgentWarnings(node.Node, node.facts.AgentWarnings)...)
+		findings = append(findings, r.examinePodCapacity(ctx, snapshot, node, request.PodIPs)...)
 	}
 	return findings, specimen
+}
+
+// examinePodCapacity looks only at a node that has a dedicated interface, beside the VPC CNI.
+func (r *Reconciler) examinePodCapacity(
+	ctx context.Context, snapshot model.Snapshot, node *examinedNode, podIPs *diagnosis.PodIPs,
+) []diagnosis.Finding {
+	dedicated := diagnosis.DedicatedInterfaces(snapshot, node.Node)
+	if podIPs == nil || dedicated == 0 {
+		return nil
+	}
+	whole, err := store.GetNode(ctx, node.Name, r.APIReader) // The cache drops a node's capacity.
+	if err != nil {
+		return []diagnosis.Finding{diagnosis.Find(diagnosis.Skipped, "nodes", "%v", err)}
+	}
+	if whole == nil {
+		return nil
+	}
+	return diagnosis.PodCapacity(whole, node.facts, dedicated, *podIPs)
 }
 
 // selectNodes returns the nodes to examine in order of name, and the findings that need no call.

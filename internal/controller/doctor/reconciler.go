@@ -121,7 +121,7 @@ func (r *Reconciler) examine(ctx context.Context, request diagnosis.Request) (di
 	}
 	// The nodes come first, because the dry runs need one of their instances.
 	specimens := snapshot.Specimens()
-	nodeFindings, instance := r.examineNodes(ctx, snapshot, nodes, request.Node, specimens.Address)
+	nodeFindings, instance := r.examineNodes(ctx, snapshot, nodes, request, specimens.Address)
 	specimens.Instance = instance
 	accountFindings := r.examineAccount(ctx, snapshot, nodes, request.APIHost, specimens)
 	firewallFindings := r.examineFirewalls(ctx, snapshot, nodes, request.Node)
