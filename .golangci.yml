@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, bench, chaos, upgrade, metadata, iam]
+  build-tags: [e2e, bench, chaos, upgrade, metadata, iam, externaldns]
   timeout: 15m
 linters:
   default: standard

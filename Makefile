@@ -21,7 +21,7 @@ HELM := hack/tool.sh kubernetes-helm=4.2.0 helm.sh/helm/v4/cmd/helm
 
 .PHONY: help
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 .PHONY: build
 build: ## Build the programs into bin/.
@@ -91,7 +91,7 @@ fuzz: ## Fuzz each parser for FUZZTIME.
 
 .PHONY: e2e
 e2e: ## Run the full lab. It needs root.
-	go test -vet=off -tags=e2e -count=1 -timeout=20m -v $(TESTFLAGS) ./test/e2e
+	go test -vet=off -tags=e2e -count=1 -timeout=30m -v $(TESTFLAGS) ./test/e2e
 
 .PHONY: upgrade
 upgrade: ## Upgrade from each release in the light lab, while packets flow.
@@ -109,6 +109,14 @@ check-ec2: ## Build the program that checks those assumptions in an AWS account.
 metadata: ## Test pkg/nodeinfo against AWS's own mock of instance metadata.
 	go build -C hack/metadata-mock -o $(CURDIR)/.cache/metadata-mock/ tool
 	go test -vet=off -tags=metadata -count=1 $(TESTFLAGS) ./test/metadata
+
+.PHONY: build-external-dns
+build-external-dns:
+	go build -C hack/external-dns -o $(CURDIR)/.cache/external-dns/ tool
+
+.PHONY: external-dns
+external-dns: ## Run the real external-dns beside Mooring, in the light lab.
+	go test -vet=off -tags=externaldns -count=1 -timeout=30m $(TESTFLAGS) ./test/externaldns
 
 IAM_SIMULATE := .cache/iam-simulate
 
@@ -140,7 +148,7 @@ verify: ## Check the generated files, the chart, formatting, go vet and golangci
 	go mod tidy -diff
 	@unformatted=$$(gofmt -l api cmd hack internal pkg test); \
 		[ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags=e2e,bench,chaos,upgrade,metadata,iam ./...
+	go vet -tags=e2e,bench,chaos,upgrade,metadata,iam,externaldns ./...
 	$(GOLANGCI_LINT) run ./...
 
 .PHONY: clean
