@@ -25,27 +25,13 @@ func (r *Reconciler) examineAccount(
 		return slices.ContainsFunc(nodes, func(node corev1.Node) bool { return model.InstanceOf(&node) == instance })
 	}
 
-	findings := []diagnosis.Finding{diagnosis.Credentials(snapshot, r.credentialSource(ctx))}
+	source, _ := r.EC2.CredentialSource(ctx) // If there are no credentials, the dry runs say so.
+	findings := []diagnosis.Finding{diagnosis.Credentials(snapshot, source)}
 	findings = append(findings, r.tryActions(ctx, snapshot, specimens)...)
 	findings = append(findings, r.tryAdopted(ctx, snapshot, specimens)...)
 	findings = append(findings, diagnosis.Quota(snapshot, quota, quotaErr))
 	findings = append(findings, diagnosis.Endpoint(apiHost, apiIPs))
 	return append(findings, diagnosis.Leftovers(snapshot, isNode)...)
-}
-
-// credentialReporter is an EC2 client that can say where its credentials come from, as *eip.Client can.
-type credentialReporter interface {
-	CredentialSource(ctx context.Context) (eip.CredentialSource, error)
-}
-
-// credentialSource returns the source of the operator's credentials, or "" if that is not known.
-func (r *Reconciler) credentialSource(ctx context.Context) eip.CredentialSource {
-	reporter, ok := r.EC2.(credentialReporter)
-	if !ok {
-		return ""
-	}
-	source, _ := reporter.CredentialSource(ctx) // If there are none, the dry runs say so.
-	return source
 }
 
 // tryActions makes a dry run of each action that the operator may need.

@@ -33,6 +33,7 @@ import (
 // EC2 is the calls that the doctor makes itself, apart from those of the cache.
 type EC2 interface {
 	DryRun(ctx context.Context, action eip.Action, on eip.Specimens) error
+	CredentialSource(ctx context.Context) (eip.CredentialSource, error)
 	Quota(ctx context.Context) (int, error)
 	Egress(ctx context.Context, subnet eip.Subnet) (eip.Egress, error)
 	Limits(ctx context.Context, of eip.InstanceType) (eip.Limits, error)

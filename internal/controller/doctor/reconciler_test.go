@@ -55,6 +55,10 @@ func (*fakeEC2) PrimaryGroups(context.Context, ...eip.InstanceID) (map[eip.Insta
 	return map[eip.InstanceID][]eip.Group{}, nil
 }
 
+func (*fakeEC2) CredentialSource(context.Context) (eip.CredentialSource, error) {
+	return eip.StaticKeys, nil
+}
+
 func (*fakeEC2) Quota(context.Context) (int, error) { return 5, nil }
 
 func (*fakeEC2) Limits(context.Context, eip.InstanceType) (eip.Limits, error) {
