@@ -57,6 +57,9 @@ func checkServices(t *testing.T, l *lab.Lab, n1, n2 *lab.Node) {
 		s.ips[i] = service.WaitReady()
 	}
 
+	t.Log("A derived Service of an earlier release is taken over unnoticed")
+	checkDerivedIsTakenOver(l, s.services[0], s.ips[0], "shop")
+
 	inside := l.AddOutsider("inside")
 	for i, node := range s.nodes {
 		t.Logf("On %s, two Services answer on one port, and so do a routed IP, a clusterset IP and a published name", node.Name)
