@@ -48,6 +48,7 @@ func addControllers(mgr onDutyManager, cfg Config, s *shared, handover *handover
 			Leases:           s.agentLeases,
 			EC2:              cfg.EC2,
 			EC2Cache:         s.ec2Cache,
+			CNI:              s.cni,
 			Limiter:          limiter,
 			InstanceProblems: s.instanceProblems,
 			Leadership:       handover,

@@ -73,6 +73,8 @@ func TestAddressThatServesBesideCiliumStillMoves(t *testing.T) {
 	late.WaitFor(v1alpha1.ReasonNodeNotFound)
 	n2 := l.AddNode("n2")
 	l.WaitForEvent("n2", v1alpha1.ReasonCNIConflict, "serves already")
+	n2.WaitUntilPrepared()
+	l.Create("later", secondaryOn("n2")).WaitFor(v1alpha1.ReasonCNIConflict)
 	n1.Cordon()
 	l.Eventually(serves(l, ip, n2))
 	late.WaitFor(v1alpha1.ReasonCNIConflict)

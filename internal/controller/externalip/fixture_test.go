@@ -14,6 +14,7 @@ import (
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/ec2cache/ec2test"
+	"github.com/mooring-eip/mooring/internal/kube/cni"
 	"github.com/mooring-eip/mooring/internal/kube/kubetest"
 	"github.com/mooring-eip/mooring/internal/model"
 	"github.com/mooring-eip/mooring/internal/pace"
@@ -58,6 +59,7 @@ func run(t *testing.T, test func(*fixture)) {
 			ExternalIPs:      c.ExternalIPs,
 			Locks:            c.Locks(),
 			Leases:           c.Leases(),
+			CNI:              &cni.Reader{APIReader: c.Server},
 			EC2:              f.account.Client,
 			EC2Cache:         f.account.Cache,
 			Limiter:          pace.NewLimiter(),

@@ -125,6 +125,7 @@ func (r *Reconciler) placeOnDestination(ctx context.Context, state *reconcileSta
 		obstacle = cmp.Or(
 			state.knownObstacle(),
 			model.CheckBorderGroup(*state.address, instance.Zone),
+			r.checkCNI(ctx, state, target),
 			r.checkTarget(state, instance.ID, target),
 		)
 	}

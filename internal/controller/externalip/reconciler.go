@@ -10,6 +10,7 @@ import (
 
 	"github.com/mooring-eip/mooring/api/v1alpha1"
 	"github.com/mooring-eip/mooring/internal/ec2cache"
+	"github.com/mooring-eip/mooring/internal/kube/cni"
 	"github.com/mooring-eip/mooring/internal/kube/lease"
 	"github.com/mooring-eip/mooring/internal/kube/lock"
 	"github.com/mooring-eip/mooring/internal/kube/requeue"
@@ -47,6 +48,7 @@ type Reconciler struct {
 	ExternalIPs store.ExternalIPLister
 	Locks       *lock.Locker
 	Leases      lease.Client
+	CNI         *cni.Reader
 
 	EC2      EC2
 	EC2Cache *ec2cache.Cache
