@@ -98,3 +98,23 @@ func TestGroupThatANodeIsInAlreadyStays(t *testing.T) {
 	waitForDiagnosis(l, "", 0, "WARN node/n1 SecurityGroupDrift", "WARN node/n2 ClusterTagMissing")
 	l.Check(noWrites(), sip.NeverWithdrawn(), l.Partner.Calls(first, "n1", l.Partner.IP), l.Partner.Calls(second, "n2", l.Partner.IP))
 }
+
+func TestAddressThatHasServedStillGoesToKarpentersNextNode(t *testing.T) {
+	l := parallel(t)
+	l.ApplyPool("p", firewalledPool)
+	l.StartOperator()
+	first := l.AddNode("first", asking)
+	ip := first.WaitForAddress()
+	second := l.AddNode("second", ofKarpenter, asking)
+	l.WaitForEvent("second", v1alpha1.ReasonSecurityGroupDrift)
+
+	first.Terminate()
+	first.Deregister()
+	l.Eventually(func() error { return l.Leaves(second.Net, ip) })
+	l.ExternalIP("p-0").WaitFor(v1alpha1.ReasonSecurityGroupDrift)
+
+	l.AddNode("third", ofKarpenter, asking)
+	l.WaitForEvent("third", v1alpha1.ReasonSecurityGroupDrift)
+	l.Consistently(moment, func() error { return l.IsOn(ip, second) })
+	l.Check(isInGroups(l, second, sim.NodeGroup), l.HasAddresses(1))
+}

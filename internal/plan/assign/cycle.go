@@ -51,6 +51,8 @@ type poolCycle struct {
 	troubledHolders *[]*nodeInfo
 	// waitingNodes may be given any address.
 	waitingNodes []*nodeInfo
+	// lastResorts cannot have the pool's firewall, and may be given only an address that has served.
+	lastResorts []*nodeInfo
 	// leavingNodes may be given only an address that is on their instance already.
 	leavingNodes []*nodeInfo
 	// pendingClaims are the workloads that wait. Nodes are served before them.
@@ -173,6 +175,7 @@ func (c *poolCycle) serveElasticIPs() {
 	c.waitingNodes = serveEach(c.waitingNodes, c.serveNode)
 	c.replaceTakenAddresses()
 	c.pendingClaims = serveEach(c.pendingClaims, c.serveWorkload)
+	c.serveLastResorts()
 	c.addSpares()
 	c.releaseIdleSpares()
 	c.updateMembers()

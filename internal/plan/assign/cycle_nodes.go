@@ -37,6 +37,9 @@ func (c *poolCycle) classifyNode(node *nodeInfo) {
 	case whyNoFirewall != nil:
 		c.result.UnschedulableNodes[node.Name] = whyNoFirewall
 		c.discardMemberOfNode(node)
+		if whyUnusable == nil {
+			c.lastResorts = append(c.lastResorts, node)
+		}
 	case whyUnusable != nil:
 		c.result.UnschedulableNodes[node.Name] = whyUnusable
 	default:
@@ -236,6 +239,10 @@ func (c *poolCycle) inherit(node *nodeInfo, leastCause moveCause) bool {
 		cause := policy.causeToMove(c.view, holder)
 		// A holder that is only slow to start keeps its address, unless that denies a node that is up.
 		if cause == holderNotServing && (node.fitness == health.Starting || c.getsNewAddress(node)) {
+			continue
+		}
+		// A node that cannot have the firewall would serve no better.
+		if cause == holderNotServing && slices.Contains(c.lastResorts, node) {
 			continue
 		}
 		if cause >= leastCause && cause > mostUrgent && c.couldInherit(node, holder) {

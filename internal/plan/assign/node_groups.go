@@ -41,6 +41,30 @@ func (c *poolCycle) checkFirewallOn(node *nodeInfo) *v1alpha1.Problem {
 	return refusal
 }
 
+// serveLastResorts gives the nodes that cannot have the pool's firewall those addresses that have served a
+// node, and that nobody else has taken. Such an address is not Ready there. But partners know it, and
+// the node's traffic leaves from it, which is better than leaving it idle.
+func (c *poolCycle) serveLastResorts() {
+	for _, node := range c.lastResorts {
+		room := c.roomForClaims(nil)
+		spares := c.spares()
+		i := slices.IndexFunc(spares, func(spare *v1alpha1.ExternalIP) bool {
+			return hasServedNode(spare) && c.movableTo(spare, node.BorderGroup())
+		})
+		_, setAside := c.view.failureToServe(node.key(), nil)
+		switch {
+		case i >= 0 && room > 0 && !setAside:
+			c.bindNode(node, spares[i], Step{Verb: Bind, Paced: true})
+		case room >= 0:
+			c.inherit(node, holderDrained)
+		}
+	}
+}
+
+func hasServedNode(spare *v1alpha1.ExternalIP) bool {
+	return !model.IsSecondary(spare) && spare.Status.LastAssociation.AssociationID != ""
+}
+
 // hasUnclaimedAddress reports whether an instance's primary interface has an address that a pool
 // admits, and that nobody has claimed.
 func (v *clusterView) hasUnclaimedAddress(instance eip.InstanceID, pool *poolInfo) bool {

@@ -20,6 +20,7 @@ func TestPoolWithAFirewallPassesOverNodesThatMayJoinNoGroup(t *testing.T) {
 	karpenters.Labels["karpenter.sh/nodepool"] = "default"
 	untagged, plain := Node(2, "true"), Node(3, "true")
 	spare := Object("a", InPool, Having(1))
+	served := Object("a", InPool, Having(1), func(o *v1alpha1.ExternalIP) { o.Status.LastAssociation.AssociationID = "eipassoc-1" })
 	ofThePool := func(r *model.Record) {
 		r.Tags = map[string]string{model.TagCluster: Cluster, model.TagPool: v1alpha1.DefaultPool}
 	}
@@ -34,11 +35,16 @@ func TestPoolWithAFirewallPassesOverNodesThatMayJoinNoGroup(t *testing.T) {
 		// want holds the steps, and the instances whose groups were consulted.
 		want string
 	}{
-		"no firewall":          {Pool(v1alpha1.DefaultPool, limitedTo(1)), []corev1.Node{karpenters, untagged}, spare, free, "Bind a n1 []"},
-		"nobody may have it":   {firewalled, []corev1.Node{karpenters, untagged}, spare, free, " [i-2]"},
-		"the youngest may":     {firewalled, []corev1.Node{karpenters, untagged, plain}, spare, free, "Bind a n3 [i-2 i-3]"},
-		"a holder that serves": {firewalled, []corev1.Node{karpenters, plain}, holder(servingOn(1)), onKarpenters, " [i-3]"},
-		"after a reinstall":    {firewalled, []corev1.Node{karpenters}, spare, onKarpenters, "Bind a n1 []"},
+		"no firewall":                 {Pool(v1alpha1.DefaultPool, limitedTo(1)), []corev1.Node{karpenters, untagged}, spare, free, "Bind a n1 []"},
+		"nobody may have it":          {firewalled, []corev1.Node{karpenters, untagged}, spare, free, " [i-2]"},
+		"the youngest may":            {firewalled, []corev1.Node{karpenters, untagged, plain}, spare, free, "Bind a n3 [i-2 i-3]"},
+		"a holder that serves":        {firewalled, []corev1.Node{karpenters, plain}, holder(servingOn(1)), onKarpenters, " [i-3]"},
+		"after a reinstall":           {firewalled, []corev1.Node{karpenters}, spare, onKarpenters, "Bind a n1 []"},
+		"a spare that has served":     {firewalled, []corev1.Node{karpenters}, served, free, "Bind a n1 []"},
+		"it goes to a fit node first": {firewalled, []corev1.Node{karpenters, plain}, served, free, "Bind a n3 [i-3]"},
+		"nothing is gained by a move": {
+			firewalled, []corev1.Node{karpenters, untagged}, holder(NotReadyFor(v1alpha1.ReasonSecurityGroupDrift)), onKarpenters, " [i-2]",
+		},
 		"a holder that was refused": {
 			firewalled, []corev1.Node{karpenters, plain}, holder(NotReadyFor(v1alpha1.ReasonSecurityGroupDrift)), onKarpenters, "HandOver a n3 [i-3]",
 		},
