@@ -101,6 +101,17 @@ func (c *Cloud) DeleteGroup(id string) {
 	c.write(func(s state) { delete(s.groups, id) })
 }
 
+// SetGroupTags replaces a group's tags.
+func (c *Cloud) SetGroupTags(id string, tags map[string]string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.write(func(s state) {
+		group := s.groups[id]
+		group.Tags = maps.Clone(tags)
+		s.groups[id] = group
+	})
+}
+
 // SetIngress replaces a group's ingress rules.
 func (c *Cloud) SetIngress(id string, rules ...Rule) {
 	c.mu.Lock()

@@ -38,8 +38,9 @@ func (r Rule) sameAs(other Rule) bool {
 const NodeGroup = "sg-0000000a"
 
 var (
-	allOut    = []Rule{{Protocol: "-1", Peer: "0.0.0.0/0"}}
-	nodeGroup = Group{ID: NodeGroup, Name: "nodes", Egress: allOut, Ingress: []Rule{
+	allOut = []Rule{{Protocol: "-1", Peer: "0.0.0.0/0"}}
+	// EKS tags the group that it makes for a cluster's nodes, and load balancer controllers look for that tag.
+	nodeGroup = Group{ID: NodeGroup, Name: "nodes", Tags: map[string]string{"kubernetes.io/cluster/lab": "owned"}, Egress: allOut, Ingress: []Rule{
 		{Protocol: "-1", Peer: VPCRange.String()},
 		{Protocol: "tcp", FromPort: 7, ToPort: 7, Peer: "0.0.0.0/0"},
 		{Protocol: "tcp", FromPort: 8080, ToPort: 8081, Peer: "0.0.0.0/0"},
