@@ -235,7 +235,7 @@ func (c *cluster) kernels() map[string][]string {
 		lines := strings.Split(node.Net.State()+"\n"+node.Net.Filtering(), "\n")
 		kernels[node.Name] = slices.DeleteFunc(lines, func(line string) bool {
 			forIdleLink := strings.HasPrefix(line, "link eth2 ") || strings.HasPrefix(line, "nftables mooring")
-			return strings.HasPrefix(line, routedTable) || node == c.standby && forIdleLink
+			return line == "" || strings.HasPrefix(line, routedTable) || node == c.standby && forIdleLink
 		})
 	}
 	return kernels

@@ -47,11 +47,11 @@ func TestBriefing(t *testing.T) {
 		wantWrite    bool
 	}{
 		"nothing to tell":        {},
-		"interfaces and a pool":  {network: fakeNetwork{macs: two}, object: routedPool, want: briefed, wantWrite: true},
-		"told already":           {stored: briefed, network: fakeNetwork{macs: two}, object: routedPool, want: briefed},
+		"interfaces and a pool":  {network: fakeNetwork{macs: two}, object: routedPool.DeepCopy(), want: briefed, wantWrite: true},
+		"told already":           {stored: briefed, network: fakeNetwork{macs: two}, object: routedPool.DeepCopy(), want: briefed},
 		"all of them gone":       {stored: briefed, wantWrite: true},
 		"an address but no pool": {object: routedAddress, want: map[string]string{routed: "true"}, wantWrite: true},
-		"EC2 not yet listed":     {stored: briefed, network: fakeNetwork{unlisted: true}, object: routedPool, want: briefed},
+		"EC2 not yet listed":     {stored: briefed, network: fakeNetwork{unlisted: true}, object: routedPool.DeepCopy(), want: briefed},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -59,7 +59,7 @@ func TestBriefing(t *testing.T) {
 			lease.Annotations = test.stored
 			objects := []client.Object{new(modeltest.Node(1, "true")), lease}
 			if test.object != nil {
-				objects = append(objects, test.object.DeepCopyObject().(client.Object))
+				objects = append(objects, test.object)
 			}
 			c := kubetest.New(t, objects...)
 			r := newReconciler(c)
