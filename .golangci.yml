@@ -181,6 +181,7 @@ linters:
           files: ["**/internal/agent/*/*.go", "!$test"]
           allow:
             - github.com/mooring-eip/mooring/internal/agent/imds
+            - github.com/mooring-eip/mooring/internal/agent/kubeproxy
             - github.com/mooring-eip/mooring/internal/firewall
             - github.com/mooring-eip/mooring/internal/metrics
             - github.com/mooring-eip/mooring/internal/retry

@@ -2,7 +2,7 @@
 // are at Mooring's versions, so that they are compiled only once.
 module github.com/mooring-eip/mooring/hack/cni
 
-go 1.26.8
+go 1.26.6
 
 tool (
 	github.com/aws/amazon-vpc-cni-k8s/cmd/aws-k8s-agent

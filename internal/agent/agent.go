@@ -64,8 +64,10 @@ func Run(ctx context.Context, config Config) error {
 	}
 	router, err := datapath.NewRouter(datapath.Config{
 		Kernel: kernel,
-		// A transport of its own heeds no proxy variable.
-		Proxy:    &kubeproxy.Monitor{Address: config.KubeProxyAddress, Client: &http.Client{Transport: &http.Transport{}}},
+		Proxy: &kubeproxy.Monitor{
+			Address: config.KubeProxyAddress,
+			Client:  &http.Client{Transport: &http.Transport{}}, // A transport of its own heeds no proxy variable.
+		},
 		Internal: config.InternalRanges,
 		Log:      log,
 		Registry: config.Registry,

@@ -73,7 +73,9 @@ func (r *Router) applySecondaries() (planned layout, changed bool, err error) {
 
 // dedicatedLinks returns the sorted MAC addresses of the links to keep up. A link that has once been set up stays so
 // until its interface is detached, so that it does not go down between its last address and a briefing.
-func dedicatedLinks(addresses []netlink.Secondary, briefed []net.HardwareAddr, links netlink.Survey) []net.HardwareAddr {
+func dedicatedLinks(
+	addresses []netlink.Secondary, briefed []net.HardwareAddr, links netlink.Survey,
+) []net.HardwareAddr {
 	macs := slices.Concat(briefed, links.Dedicated())
 	for _, address := range addresses {
 		macs = append(macs, address.Interface.MAC)

@@ -26,7 +26,8 @@ func (r *Responder) answerCheck(ctx context.Context, leaseName, request string, 
 		answer += " " + problem.FromEC2("the agent", err).Message
 	}
 
-	patch := presence.Diff(presence.State{}, presence.State{Checked: answer, Warnings: strings.Join(r.Warnings(), "\n")})
+	warnings := strings.Join(r.Warnings(), "\n")
+	patch := presence.Diff(presence.State{}, presence.State{Checked: answer, Warnings: warnings})
 	err = r.Leases.Patch(ctx, leaseName, patch)
 	if err != nil && ctx.Err() == nil {
 		r.Log.WithError(err).Warn("Could not answer a check")
