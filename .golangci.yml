@@ -45,6 +45,7 @@ linters:
           files: ["**/pkg/**", "!$test"]
           allow:
             - github.com/mooring-eip/mooring/internal/nft
+            - github.com/mooring-eip/mooring/internal/unroutable
           deny: *other-internal-packages
         model:
           list-mode: lax
@@ -160,6 +161,7 @@ linters:
             - github.com/mooring-eip/mooring/internal/plan
             - github.com/mooring-eip/mooring/internal/problem
             - github.com/mooring-eip/mooring/internal/presence
+            - github.com/mooring-eip/mooring/internal/unroutable
           deny: *other-internal-packages
         daemon:
           list-mode: lax

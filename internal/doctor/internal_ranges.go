@@ -8,12 +8,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/mooring-eip/mooring/internal/model"
+	"github.com/mooring-eip/mooring/internal/unroutable"
 )
 
 const excludedRangesVariable = "AWS_VPC_K8S_CNI_EXCLUDE_SNAT_CIDRS"
-
-// alwaysInternal are the ranges that an agent leaves alone without being told, apart from the VPC's.
-const alwaysInternal = "10.0.0.0/8,100.64.0.0/10,169.254.0.0/16,172.16.0.0/12,192.168.0.0/16,224.0.0.0/3"
 
 // ExcludedRanges returns the IPv4 ranges that the VPC CNI lets pods reach from their own IPs, and that an
 // agent must be told of.
@@ -45,9 +43,9 @@ func parseRanges(list string) (ranges []netip.Prefix) {
 	return ranges
 }
 
-// notCovered returns the ranges that have an IP which is neither always internal nor in one of the others.
+// notCovered returns the ranges that have an IP which is neither unroutable nor in one of the others.
 func notCovered(ranges, others []netip.Prefix) []netip.Prefix {
-	internal := slices.Concat(parseRanges(alwaysInternal), others)
+	internal := slices.Concat(unroutable.Ranges, others)
 	slices.SortFunc(internal, func(a, b netip.Prefix) int { return a.Addr().Compare(b.Addr()) })
 
 	return slices.DeleteFunc(slices.Clone(ranges), func(wanted netip.Prefix) bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mooring-eip/mooring/internal/nft"
+	"github.com/mooring-eip/mooring/internal/unroutable"
 )
 
 // Secondaries is all of a node's Secondary addresses. The zero value is a node
@@ -80,19 +81,10 @@ type Opening struct {
 	From                netip.Prefix
 }
 
-// unroutable holds the ranges where a public address means nothing. Clusters,
-// peered VPCs and VPNs live in them.
-var unroutable = []netip.Prefix{
-	netip.MustParsePrefix("10.0.0.0/8"),
-	netip.MustParsePrefix("100.64.0.0/10"),
-	netip.MustParsePrefix("169.254.0.0/16"),
-	netip.MustParsePrefix("172.16.0.0/12"),
-	netip.MustParsePrefix("192.168.0.0/16"),
-	netip.MustParsePrefix("224.0.0.0/3"),
-}
-
 // internalRanges returns the destinations that a pod reaches from its own IP, and not from its address.
-func (s Secondaries) internalRanges() prefixes { return slices.Concat(unroutable, s.VPC, s.Internal) }
+func (s Secondaries) internalRanges() prefixes {
+	return slices.Concat(unroutable.Ranges, s.VPC, s.Internal)
+}
 
 // interfaces returns each dedicated interface once, in the order of the addresses.
 func (s Secondaries) interfaces() (interfaces []Interface) {
